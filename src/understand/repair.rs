@@ -1,0 +1,36 @@
+use super::tokens::words;
+use crate::value::Words;
+
+/// A command that mends the conversation, in place of an answer.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Repair {
+    Back,
+    /// With the words that name the answer, if any.
+    Change(String),
+    Cancel,
+    Restart,
+    Help,
+    Skip,
+}
+
+impl Repair {
+    /// The command that the whole reply is. With a leading `/`, the English names work in every language.
+    pub fn read(reply: &str, known: &Words) -> Option<Self> {
+        const LONGEST: usize = 80;
+        let reply = Some(reply.trim()).filter(|reply| reply.len() <= LONGEST)?;
+        let said = words(reply);
+        let phrase = if said.is_empty() { reply.to_owned() } else { said.join(" ") };
+        let is = |key: &str, phrase: &str| known.has(key, phrase) || reply.starts_with('/') && phrase == key;
+        let simple = [
+            ("back", Self::Back),
+            ("cancel", Self::Cancel),
+            ("restart", Self::Restart),
+            ("help", Self::Help),
+            ("skip", Self::Skip),
+        ];
+        let found = simple.into_iter().find(|(key, _)| is(key, &phrase)).map(|(_, repair)| repair);
+        found.or_else(|| {
+            said.split_first().filter(|(first, _)| is("change", first)).map(|(_, rest)| Self::Change(rest.join(" ")))
+        })
+    }
+}
