@@ -99,3 +99,5 @@ words:
   negation: not, no, never, dont, doesnt, didnt, isnt, arent, wasnt, wont, cant, cannot, couldnt, wouldnt, neither, nor, except, without, none, but
   # Words that carry no meaning in a pick or a request.
   filler: a, an, the, i, id, im, ill, ive, me, my, we, wed, us, our, you, your, it, its, is, am, are, be, to, for, of, on, in, at, with, by, this, that, one, option, number, choice, please, pls, thanks, thank, want, wanna, would, like, take, go, have, get, do, can, could, will, lets, let, pick, choose, prefer, see, just, yes, ok, okay, um, uh, hmm, hi, hello, hey, think, maybe, need, some
+  language: en
+  common: what, whats, when, where, which, who, how, why, does, did, was, were, been, has, had, there, here, from, about, as, if, so, and, or, any, all, tell, know, should, could, may, might, they, them, their, he, she, his, her, also, then, than, up, out, now, much, many

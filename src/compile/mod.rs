@@ -15,9 +15,9 @@ mod tool;
 pub mod validate;
 
 pub use app::{App, Catalog, KnowledgeFile};
-pub use facts::{Facts, Question, Shape};
+pub use facts::{Facts, Shape};
 pub use flow::{Flow, Step};
 pub use layout::{Index, Layout, OWNER};
 pub use names::Reading;
-pub use program::{Compiled, Program, compile_flow};
+pub use program::{Compiled, Program, compile_flow, in_parallel};
 pub use tool::Tool;

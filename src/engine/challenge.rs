@@ -68,6 +68,7 @@ impl Machine<'_> {
     pub(super) fn code_sent(&mut self, receipt: &Value) -> Next {
         let part = |name: &str| receipt.get(name).map(Value::canonical).unwrap_or_default();
         let sent = (part("salt"), part("hash"), VALID_FOR.after(self.env.now));
+        self.emit("challenge.sent", &serde_json::json!({}));
         self.frame_mut().proving.iter_mut().for_each(|proving| proving.sent = Some(sent.clone()));
         Next::Stay
     }

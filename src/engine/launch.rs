@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::fault::Fault;
 use super::machine::{Machine, Next, Stepped};
 use super::run::Frame;
-use super::{Run, Status, Var};
+use super::{Run, Var};
 use crate::compile::{App, Flow};
 use crate::model::step::Kind;
 use crate::model::{BUILT_IN_NAMES, Expected, Surface, is_reserved};
@@ -182,30 +182,7 @@ pub fn new_run(
     }
     frame.vars.extend(launch.text.map(|text| ("launch_text".into(), Var::new(text, Source::Event, "launch_text"))));
     frame.at = flow.steps.first().map(|step| Text::from(&step.id));
-    Ok(Run {
-        id,
-        flow: flow.id().into(),
-        identity,
-        status: Status::Waiting,
-        seq: 0,
-        root: None,
-        caller: None,
-        unattended: false,
-        launched: false,
-        inputs,
-        title: None,
-        key: None,
-        frames: vec![frame],
-        seen: Default::default(),
-        committed: Vec::new(),
-        refusals: 0,
-        steps: 0,
-        usage: Default::default(),
-        model_budget: None,
-        chain: None,
-        output: Value::Null,
-        error: None,
-    })
+    Ok(Run { inputs, frames: vec![frame], ..Run::new(id, flow.id(), identity) })
 }
 
 impl Run {

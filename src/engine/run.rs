@@ -236,6 +236,33 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn new(id: Id, flow: &str, identity: Identity) -> Self {
+        Self {
+            id,
+            flow: flow.into(),
+            identity,
+            status: Status::Waiting,
+            seq: 0,
+            root: None,
+            caller: None,
+            unattended: false,
+            launched: false,
+            inputs: Map::new(),
+            title: None,
+            key: None,
+            frames: Vec::new(),
+            seen: BTreeMap::new(),
+            committed: Vec::new(),
+            refusals: 0,
+            steps: 0,
+            usage: Usage::default(),
+            model_budget: None,
+            chain: None,
+            output: Value::Null,
+            error: None,
+        }
+    }
+
     pub fn root(&self) -> Id {
         self.root.unwrap_or(self.id)
     }
@@ -287,6 +314,19 @@ impl Run {
         };
         let answered = self.frames.iter().flat_map(|frame| &frame.vars).filter(|(_, var)| var.source == Source::Answer);
         answered.map(|(name, var)| (name.as_str(), &var.value)).filter(move |(name, value)| is_plain(name, value))
+    }
+
+    /// The run without its working state: what a tool may know of it.
+    pub fn outline(&self) -> Self {
+        let Self { id, status, seq, root, caller, inputs, .. } = self;
+        Self {
+            status: *status,
+            seq: *seq,
+            root: *root,
+            caller: caller.clone(),
+            inputs: inputs.clone(),
+            ..Self::new(*id, &self.flow, self.identity.clone())
+        }
     }
 
     /// Lets go of the working state of a run that can never go on.

@@ -157,7 +157,7 @@ fn is_app_part(folder: &Path) -> bool {
     !is_app(folder) && folder.file_name().is_some_and(|name| APP_FOLDERS.iter().any(|known| name == *known))
 }
 
-fn is_yaml(path: &Path) -> bool {
+pub fn is_yaml(path: &Path) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case("yaml") || found.eq_ignore_ascii_case("yml"))
 }
 

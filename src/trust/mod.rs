@@ -5,7 +5,7 @@ mod identity;
 mod person;
 mod source;
 
-pub use authorize::{Authorized, Parameter, Scope, Stripped};
+pub use authorize::{Authorized, Parameter, Scope};
 pub use identity::{Identity, Role};
 pub use person::Person;
 pub use source::Source;

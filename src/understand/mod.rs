@@ -2,9 +2,15 @@
 
 mod choice;
 mod repair;
+mod route;
+mod slots;
+mod terms;
 mod tokens;
 mod typed;
 
 pub use choice::{Choice, Picked, is_numbered, pick, pick_several};
 pub use repair::Repair;
+pub use route::{Route, Routed, Router, is_same_question};
+pub use slots::find_slots;
+pub use terms::{Embedder, dot, terms};
 pub use typed::{Heard, Hearing};

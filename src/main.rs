@@ -1,0 +1,8 @@
+//! The `askflow` command.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    askflow::cli::main()
+}

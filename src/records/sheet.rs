@@ -1,0 +1,247 @@
+//! Rows from CSV, JSON Lines, JSON, YAML and spreadsheet files, read as a stream where the format allows.
+
+use std::io::{BufRead, BufReader, Cursor, Read, Seek};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use calamine::{Data, Reader as _};
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+
+use crate::source::{Reader, SourceFile, limits};
+use crate::value::{Map, Plain, Text, Value};
+
+const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+/// How far down the header may be.
+const TITLE_ROWS: usize = 30;
+
+/// Where rows come from. It can be read more than once.
+pub enum Sheet {
+    File(PathBuf),
+    InApp(Arc<SourceFile>),
+    Rows(Vec<Map>),
+}
+
+/// A row: its number as an editor shows it, how many bytes have been read, and its cells by column heading.
+pub struct Row<'a> {
+    pub number: u64,
+    pub bytes: u64,
+    pub cells: &'a [(Text, Value)],
+    /// The separator, where the cells are text that a spreadsheet wrote.
+    pub delimiter: Option<u8>,
+}
+
+trait Stream: Read + Seek {}
+impl<T: Read + Seek> Stream for T {}
+
+/// `false` stops the reading.
+type Visit<'v> = &'v mut dyn FnMut(Row) -> bool;
+
+impl Sheet {
+    fn open(&self) -> Result<Box<dyn Stream + '_>, String> {
+        Ok(match self {
+            Self::File(path) => Box::new(std::fs::File::open(path).map_err(|why| why.to_string())?),
+            Self::InApp(file) => Box::new(Cursor::new(file.bytes())),
+            Self::Rows(_) => Box::new(Cursor::new([])),
+        })
+    }
+
+    fn text(&self) -> Result<impl BufRead + '_, String> {
+        let decoded =
+            encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(self.open()?);
+        Ok(BufReader::with_capacity(1 << 16, decoded))
+    }
+
+    /// `is_heading` tells the header from a title above it.
+    pub fn each(&self, is_heading: &dyn Fn(&str) -> bool, visit: Visit) -> Result<(), String> {
+        let extension = match self {
+            Self::File(path) => path.extension().unwrap_or_default().to_string_lossy().to_lowercase(),
+            Self::InApp(file) => file.extension(),
+            Self::Rows(rows) => return each_map(rows.iter(), visit),
+        };
+        match extension.as_str() {
+            "jsonl" | "ndjson" => self.each_line(visit),
+            "xlsx" | "xlsm" | "xls" | "ods" => self.each_in_workbook(is_heading, visit),
+            "json" | "yaml" | "yml" => {
+                let file = match self {
+                    Self::File(path) => {
+                        crate::source::folder::read_file(path, "rows.yaml".to_owned()).map_err(|why| why.to_string())?
+                    }
+                    Self::InApp(file) => file.clone(),
+                    Self::Rows(_) => return Ok(()),
+                };
+                let Plain(whole) = Reader::new(&file)
+                    .whole()
+                    .map_err(|errors| errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))?;
+                let rows = whole
+                    .get("records")
+                    .unwrap_or(&whole)
+                    .as_items()
+                    .filter(|rows| rows.iter().all(|row| row.as_map().is_some()));
+                each_map(
+                    rows.or(whole.is_null().then_some(&[][..]))
+                        .ok_or("expected a list of records, each a map of fields")?
+                        .iter()
+                        .filter_map(Value::as_map),
+                    visit,
+                )
+            }
+            _ => self.each_delimited(is_heading, visit),
+        }
+    }
+
+    fn each_line(&self, visit: Visit) -> Result<(), String> {
+        let (mut text, mut line, mut bytes) = (self.text()?, String::new(), 0);
+        for number in 1.. {
+            line.clear();
+            let read = (&mut text)
+                .take(limits::PAYLOAD_BYTES as u64)
+                .read_line(&mut line)
+                .map_err(|why| format!("row {number}: {why}"))?;
+            bytes += read as u64;
+            if line.trim().is_empty() {
+                if read == 0 { break } else { continue }
+            }
+            let object: IndexMap<Text, &RawValue> =
+                serde_json::from_str(&line).map_err(|why| format!("row {number}: not a JSON object: {why}"))?;
+            // A number is taken from its spelling, so that it keeps every digit.
+            let exact = |raw: &RawValue| {
+                Value::from(raw.get()).as_number().map(Value::Number).or_else(|| Value::parse_json(raw.get()).ok())
+            };
+            let cells: Vec<(Text, Value)> =
+                object.into_iter().map(|(key, raw)| (key, exact(raw).unwrap_or_default())).collect();
+            if !visit(Row { number, bytes, cells: &cells, delimiter: None }) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn records(&self, delimiter: u8) -> Result<csv::Reader<impl BufRead + '_>, String> {
+        Ok(csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(self.text()?))
+    }
+
+    fn each_delimited(&self, is_heading: &dyn Fn(&str) -> bool, visit: Visit) -> Result<(), String> {
+        let mut best = (0, b',', 0);
+        for delimiter in DELIMITERS {
+            for (place, record) in self.records(delimiter)?.byte_records().take(TITLE_ROWS).flatten().enumerate() {
+                let known = record.iter().filter(|cell| is_heading(&String::from_utf8_lossy(cell))).count();
+                best = if known > best.0 { (known, delimiter, place) } else { best };
+            }
+        }
+        let (mut table, mut reader, mut record) =
+            (Table::under(best.0, best.2)?, self.records(best.1)?, csv::ByteRecord::new());
+        while reader.read_byte_record(&mut record).map_err(|why| why.to_string())? {
+            let (number, bytes) = record.position().map_or((0, 0), |at| (at.line(), at.byte()));
+            let text = |cell| {
+                std::str::from_utf8(cell)
+                    .map(Value::from)
+                    .map_err(|_| format!("row {number}: the text is not UTF-8; save the file as \"CSV UTF-8\""))
+            };
+            if let Some(cells) = table.take(number, record.iter().map(text))?
+                && !visit(Row { number, bytes, cells, delimiter: Some(best.1) })
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the sheet that has the most known headings.
+    fn each_in_workbook(&self, is_heading: &dyn Fn(&str) -> bool, visit: Visit) -> Result<(), String> {
+        let mut bytes = Vec::new();
+        self.open()?.take(limits::BUNDLE_BYTES as u64).read_to_end(&mut bytes).map_err(|why| why.to_string())?;
+        let sheets = calamine::open_workbook_auto_from_rs(Cursor::new(&bytes[..]))
+            .map_err(|why| format!("not a workbook under {}: {why}", limits::size(limits::BUNDLE_BYTES)))?
+            .worksheets();
+        let known = |row: &[Data]| row.iter().filter(|cell| is_heading(&cell.to_string())).count();
+        let headers = sheets.iter().flat_map(|(_, range)| {
+            range.rows().take(TITLE_ROWS).enumerate().map(move |(place, row)| (known(row), place, range))
+        });
+        let (known, place, range) =
+            headers.reduce(|best, other| if other.0 > best.0 { other } else { best }).ok_or("the workbook is empty")?;
+        let mut table = Table::under(known, place)?;
+        for (number, row) in (u64::from(range.start().unwrap_or_default().0) + 1..).zip(range.rows()) {
+            if let Some(cells) = table.take(number, row.iter().map(|cell| workbook_cell(cell, number)))?
+                && !visit(Row { number, bytes: 0, cells, delimiter: None })
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn each_map<'m>(rows: impl Iterator<Item = &'m Map>, visit: Visit) -> Result<(), String> {
+    let cells = |row: &Map| row.iter().map(|(key, value)| (Text::from(key), value.clone())).collect::<Vec<_>>();
+    (1..).zip(rows).all(|(number, row)| visit(Row { number, bytes: 0, cells: &cells(row), delimiter: None }));
+    Ok(())
+}
+
+fn workbook_cell(cell: &Data, row: u64) -> Result<Value, String> {
+    Ok(match cell {
+        Data::Empty => Value::Null,
+        Data::Bool(value) => (*value).into(),
+        Data::Int(value) => (*value).into(),
+        // A spreadsheet shows 15 digits; the rest is the noise of binary fractions.
+        Data::Float(value) => rust_decimal::Decimal::from_scientific(&format!("{value:.14e}"))
+            .map_or_else(|_| value.to_string().into(), |number| number.normalize().into()),
+        Data::DateTime(stamp) => match stamp.to_ymd_hms_milli() {
+            (.., hour, minute, second, _) if stamp.as_f64() < 1.0 => {
+                format!("{hour:02}:{minute:02}:{second:02}").into()
+            }
+            (year, month, day, hour, minute, second, _) => {
+                format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}").into()
+            }
+        },
+        Data::Error(error) => return Err(format!("row {row}: a cell holds the error {error}")),
+        other => other.to_string().into(),
+    })
+}
+
+/// Turns the lines of a grid into rows, under the header.
+struct Table {
+    /// How many lines are left above the header.
+    above: usize,
+    cells: Vec<(Text, Value)>,
+}
+
+impl Table {
+    fn under(known_headings: usize, header: usize) -> Result<Self, String> {
+        let missing = format!("none of the first {TITLE_ROWS} rows is a header that names a field of the entity");
+        (known_headings > 0).then_some(Self { above: header + 1, cells: Vec::new() }).ok_or(missing)
+    }
+
+    /// `None` for a title, the header, or an empty row.
+    fn take(
+        &mut self,
+        number: u64,
+        line: impl Iterator<Item = Result<Value, String>>,
+    ) -> Result<Option<&[(Text, Value)]>, String> {
+        if let Some(above) = self.above.checked_sub(1) {
+            self.above = above;
+            self.cells = line
+                .filter(|_| above == 0)
+                .map(|heading| Ok((heading?.canonical().trim().into(), Value::Null)))
+                .collect::<Result<_, String>>()?;
+            return Ok(None);
+        }
+        let mut filled = 0;
+        for (column, value) in line.enumerate() {
+            let value = value?;
+            match self.cells.get_mut(column) {
+                Some((heading, cell)) if !heading.is_empty() || value.is_empty() => *cell = value,
+                _ if value.is_empty() => {}
+                _ => {
+                    return Err(format!(
+                        "row {number}: column {} has a value and no heading; is a separator unquoted?",
+                        column + 1
+                    ));
+                }
+            }
+            filled = column + 1;
+        }
+        self.cells.iter_mut().skip(filled).for_each(|(_, cell)| *cell = Value::Null);
+        Ok(self.cells.iter().any(|(_, cell)| !cell.is_empty()).then_some(&self.cells))
+    }
+}
