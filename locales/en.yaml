@@ -80,8 +80,8 @@ prompts:
   handoff: A member of staff will take it from here.
   approval: Approval is needed.
 words:
-  "yes": yes, y, yeah, yep, yup, ok, okay, sure, correct, right
-  "no": no, n, nope, nah
+  "yes": yes, y, yeah, yea, yep, yup, ya, yah, aye, ok, okay, sure, correct, right, yes please
+  "no": no, n, nope, nah, nay, naw, no thanks
   back: back, go back, previous, undo
   change: change, edit
   cancel: cancel, stop, quit, never mind, nevermind, abort
@@ -101,3 +101,79 @@ words:
   filler: a, an, the, i, id, im, ill, ive, me, my, we, wed, us, our, you, your, it, its, is, am, are, be, to, for, of, on, in, at, with, by, this, that, one, option, number, choice, please, pls, thanks, thank, want, wanna, would, like, take, go, have, get, do, can, could, will, lets, let, pick, choose, prefer, see, just, yes, ok, okay, um, uh, hmm, hi, hello, hey, think, maybe, need, some
   language: en
   common: what, whats, when, where, which, who, how, why, does, did, was, were, been, has, had, there, here, from, about, as, if, so, and, or, any, all, tell, know, should, could, may, might, they, them, their, he, she, his, her, also, then, than, up, out, now, much, many
+  # Numbers. A word's place in `numbers`, `tens` and `scales` is its value.
+  numbers: zero|nil|naught|nought, one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, thirteen, fourteen, fifteen, sixteen, seventeen, eighteen, nineteen
+  tens: twenty, thirty, forty|fourty, fifty, sixty, seventy, eighty, ninety
+  tens_joiner: ""
+  hundreds: ""
+  scales: hundred|hundreds, thousand|thousands|grand, million|millions|mil, billion|billions, trillion
+  bare_scales: hundred, thousand
+  dozen: dozen, dozens
+  a: a, an
+  minus: minus, negative
+  point: point
+  and_a_half: and a half, and half, and one half
+  fractions: half, halves, third, thirds, quarter, quarters, fourth, fourths, fifth, fifths, sixths, sevenths, eighths, ninths, tenths, hundredths, over
+  pronoun_one: one
+  pointing: that, this, which, no, any, every, another, other, new, good, last, next, first, second, same, different
+  currency: $, €, £, ₹, ¥, dollar, dollars, buck, bucks, euro, euros, pound, pounds, quid, rupee, rupees, rs, usd, eur, gbp, inr
+  cents: cent, cents, pence
+  bounds: between, more than, less than, fewer than, at least, at most, later than, earlier than, before, after
+  denial: not, never, dont, doesnt, didnt, isnt, arent, wasnt, wont, cant, cannot, couldnt, wouldnt, aint, except, instead
+  light_verbs: make, come, work, use, put, say, said, mean, meant
+  # Dates and times.
+  the: the
+  of: of
+  day: day
+  day_article: ""
+  thirtieth: thirtieth
+  counted: floor, street, st, avenue, ave, one, option, choice, time, birthday, anniversary, class, grade, row, century
+  today: today, tonight, this morning, this afternoon, this evening, right now
+  tomorrow: tomorrow, tmrw, tmr, tomorow, tommorow, tommorrow
+  yesterday: yesterday
+  day_after_tomorrow: day after tomorrow
+  day_before_yesterday: day before yesterday
+  this: this, coming, this coming, upcoming, current, present
+  next: next, following
+  previous: last, previous, past
+  spans: day|days, week|weeks, month|months, year|years, fortnight|fortnights
+  within: in, within
+  from: from, after
+  now: now
+  ago: ago
+  later: later, time, hence
+  at: at, around, about, by, until, till, say
+  morning: morning, in the morning, this morning
+  afternoon: afternoon, in the afternoon, this afternoon, evening, in the evening, this evening
+  night: night, at night, in the night, tonight
+  greeting: good
+  noon: noon, midday
+  midnight: midnight
+  oclock: oclock, o clock, sharp, hrs
+  half: half
+  quarter: quarter
+  hours: hour, hours, hr, hrs
+  roughly: around, about, say
+  minutes: minutes, minute, mins, min
+  after: past, after
+  before: to, before, till, til
+  hour_plus: ""
+  hour_minus: ""
+  oh: oh
+  # Yes and no, inside a sentence.
+  agreeing: 👍, 👌, absolutely, definitely, certainly, indeed, exactly, precisely, affirmative, positive, true, accurate, perfect, great, good, fine, alright, awesome, excellent, wonderful, fantastic, terrific, nice, cool, super, lovely, ideal, confirm, confirmed, agree, agreed, approve, approved, accept, works, work, suits, proceed, of course, go ahead, do it, please do, you bet, got it, thats it, that is it, that will do, thatll do, spot on, no problem, no worries, why not, uh huh, by all means, for sure, i do, i am, it is
+  disagreeing: "👎, negatory, pass, false, wrong, incorrect, inaccurate, untrue, negative, disagree, decline, deny, mistaken, no way, dont think, it is not, i am not, i do not, it is false, it is wrong, it is incorrect"
+  unsure: not sure, not actually sure, not quite sure, not too sure, no knowledge, no clue, dont remember, dont understand, do not have, dont have, unsure, not certain, uncertain, maybe, perhaps, possibly, dont know, do not know, dunno, no idea, idk, depends, not really sure, cant say, cant decide
+  correcting: actually, instead, sorry, change, rather, wait, oops, on second thought, changed my mind, should be, make it, make that, i meant, switch
+  but: but, except, however
+  questioning: what, whats, when, where, wheres, which, who, how, why, can, could, do, does, did, is, are, will, would
+  # Names.
+  name_cues: name is, names, name, surname, surname is, name to, surname to, name of, name as, name was, call me, go by, called, named, under, this is, known as
+  weak_name_cues: to, for, with, from, i am, im, its, it is, by
+  name_words: name, names, surname, full, first, last, here, speaking, and
+  name_particles: de, del, la, van, von, der, bin, al, da, di, le, du
+  also_names: will, may, an, do, my, mark, bill, sun, mon, day, young, long, good, wait, bucks, grant, so, he, you
+  place_cues: in, at, near, on, from
+  titles: dr, doctor, mr, mrs, ms, miss, prof
+  titled: doctor, practitioner, clinician
+  ordinary: calling, por, favor, resend, amount, list, name, names, surname, full, first, last, call, called, named, under, send, sent, sending, transfer, transferred, pay, paid, payment, money, account, accounts, checking, savings, bank, card, loan, share, location, book, booked, booking, reserve, reservation, table, appointment, order, cancel, reschedule, move, moved, made, help, people, person, party, room, time, night, morning, evening, afternoon, ago, back, again, because, before, after, over, into, him, hers, mine, myself, friend, wife, husband, mother, father, check, find, show, look, looking, give, got, going, able, being, having, thats, theres, hes, shes, were, youre, instead, only, still, too, very, really, well, new, old, other, same, next, each, every, something, anything, someone, number, phone, email, address, details, speaking, spelled, spelt, update, set, add, open, close, yet, already, while, since, until, these, those, own, must, am, pm, last, minutes, hours, bill, balance, seat, seats, tickets, ticket, available

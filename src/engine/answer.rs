@@ -148,6 +148,21 @@ impl<'a> Machine<'a> {
 
     /// Checks a value that was not typed at this question against its type or its choices. A position is no match.
     pub fn fit(&self, ask: Option<&Ask>, question: &Question, value: &Value) -> Result<Answer, Invalid> {
+        self.fit_with(ask, question, value, false)
+    }
+
+    /// What to suggest for an inferred value. Since the person confirms it, a likeness to one choice is enough.
+    pub fn suggestion(&self, ask: Option<&Ask>, question: &Question, value: &Value) -> Value {
+        self.fit_with(ask, question, value, true).map(|(value, _)| value).unwrap_or_default()
+    }
+
+    fn fit_with(
+        &self,
+        ask: Option<&Ask>,
+        question: &Question,
+        value: &Value,
+        loosely: bool,
+    ) -> Result<Answer, Invalid> {
         if question.choices.is_empty() {
             let has_rules = matches!(question.purpose, Purpose::Step | Purpose::Again(_) | Purpose::Value);
             let expected =
@@ -172,7 +187,16 @@ impl<'a> Machine<'a> {
             };
             let exact = question.choices.iter().find(|choice| choice.value.folded().equals(&folded));
             let mut others = question.choices.iter().filter(|choice| names(choice) || same_part(choice));
-            exact.or_else(|| others.next().filter(|_| others.next().is_none())).cloned()
+            let alike = || match pick(
+                value.as_str().filter(|text| loosely && text.contains(char::is_alphabetic))?,
+                &question.shown(),
+                None,
+                self.hearing(),
+            ) {
+                Picked::These(found) => question.shown().get(found[0]).copied(),
+                _ => None,
+            };
+            exact.or_else(|| others.next().filter(|_| others.next().is_none())).or_else(alike).cloned()
         };
         let values =
             if question.multiple && one(value).is_none() { value.as_list_or_split() } else { vec![value.clone()] };

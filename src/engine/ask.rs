@@ -127,7 +127,7 @@ impl<'a> Machine<'a> {
             if !ask.confirm && self.adopt(step, ask, &question, &var.value, var.source)?.is_ok() {
                 return Ok(Next::On);
             }
-            question.suggested = self.fit(Some(ask), &question, &var.value).map(|(value, _)| value).unwrap_or_default();
+            question.suggested = self.suggestion(Some(ask), &question, &var.value);
         }
         self.put(question)
     }
@@ -187,10 +187,7 @@ impl<'a> Machine<'a> {
             ..Question::default()
         };
         let inferred = self.inferred(name, false).filter(|_| self.frame().refused.is_none());
-        question.suggested = inferred
-            .and_then(|var| self.fit(None, &question, &var.value).ok())
-            .map(|(value, _)| value)
-            .unwrap_or_default();
+        question.suggested = inferred.map(|var| self.suggestion(None, &question, &var.value)).unwrap_or_default();
         self.put(question)
     }
 

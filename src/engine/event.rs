@@ -44,15 +44,14 @@ impl Event {
         self.kind == "message" || self.kind == "ask"
     }
 
-    /// What a customer may see of it: what is said, and where the run stands.
-    pub fn for_customer(&self) -> Option<Self> {
-        match self.kind.as_str() {
-            "message" | "ask" | "run.waiting" => Some(self.clone()),
-            "run.started" | "run.completed" | "run.failed" | "run.rejected" | "run.cancelled" => {
-                Some(Self { payload: Self::new("", self.at, &serde_json::Map::new()).payload, ..self.clone() })
-            }
-            _ => None,
+    /// Cuts it down to what a customer may see, and says whether any is left: what is said, and where the run stands.
+    pub(crate) fn keep_for_customer(&mut self) -> bool {
+        let is_status = ["run.started", "run.completed", "run.failed", "run.rejected", "run.cancelled"]
+            .contains(&self.kind.as_str());
+        if is_status {
+            self.payload = Self::new("", self.at, &serde_json::Map::new()).payload;
         }
+        is_status || self.is_speech() || self.kind == "run.waiting"
     }
 }
 

@@ -48,6 +48,7 @@ pub struct Declared {
     #[serde(default)]
     pub inputs: Vec<Input>,
     /// The steps, which run in order unless one jumps.
+    #[expect(dead_code, reason = "the loader reads the steps from the tree")]
     pub steps: Steps,
 }
 

@@ -91,6 +91,7 @@ pub struct Response {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Pagination {
     /// Where the limit is sent.
+    #[expect(dead_code, reason = "it has one allowed value, which reading it checks")]
     pub style: Option<PageStyle>,
     /// The query parameter that carries the limit; `limit` by default.
     pub limit_param: Option<String>,
@@ -257,6 +258,7 @@ pub struct Webhooks {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Hmac {
     /// The algorithm.
+    #[expect(dead_code, reason = "it has one allowed value, which reading it checks")]
     pub algorithm: Option<Algorithm>,
     /// How the signature is written; `hex` by default.
     #[serde(default)]

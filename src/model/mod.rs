@@ -68,11 +68,14 @@ pub fn is_reserved(name: &str) -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Surface {
+    /// The business's customers.
     Customer,
+    /// The business's own people and programs.
     Staff,
 }
 
 impl Surface {
+    /// The surface as flows spell it.
     pub fn name(self) -> &'static str {
         if self == Self::Customer { "customer" } else { "staff" }
     }

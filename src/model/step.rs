@@ -260,6 +260,7 @@ pub struct ForEach {
     #[serde(rename = "as")]
     pub item: Option<String>,
     /// The steps to repeat.
+    #[expect(dead_code, reason = "the loader reads the steps from the tree")]
     pub steps: Steps,
     /// The variable that takes a list of what each round set.
     pub output: Option<String>,

@@ -90,7 +90,7 @@ impl Segment<'_> {
             events,
             asking,
         };
-        Ok(Progress { turn, repeated: true, ..Progress::default() })
+        Ok(Progress { turn, ..Progress::default() })
     }
 
     /// Whether a question has stood open for too long.
@@ -151,7 +151,7 @@ impl Segment<'_> {
                 self.advance(row, Input::Reply(text.clone()))?;
                 match self.digression.take() {
                     Some(Digression::Flow(flow)) => {
-                        drop(self.start(&message.from, &Start { flow, text: Some(text.clone()), ..Start::default() })?)
+                        _ = self.start(&message.from, &Start { flow, text: Some(text.clone()), ..Start::default() })?
                     }
                     Some(Digression::Answer(answer)) => {
                         self.say("message", &json!({"text": answer}));

@@ -45,8 +45,6 @@ pub struct Progress {
     pub due: Vec<String>,
     /// The conversation was busy with a call, and the command has yet to be carried out.
     pub(super) again: bool,
-    /// The message had been seen before.
-    pub repeated: bool,
     pub(super) opinion_wanted: Option<serde_json::Value>,
 }
 

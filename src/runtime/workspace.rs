@@ -50,7 +50,7 @@ impl Runtime {
 }
 
 impl Workspace {
-    fn handle(&self, id: Id) -> App {
+    pub(crate) fn handle(&self, id: Id) -> App {
         App { workspace: self.clone(), id, flow: None }
     }
 

@@ -122,6 +122,11 @@ impl AppRow {
         Ok(Self::select(tx, "space = ?1 AND name = ?2", args![space, name])?.pop())
     }
 
+    /// The id alone, for a request that may go on to find the app in memory.
+    pub fn id_of(tx: &Tx, space: Id, name: &str) -> Result<Option<Id>> {
+        tx.row("SELECT id FROM apps WHERE space = ?1 AND name = ?2", args![space, name], |row| Ok(row.id(0)))
+    }
+
     pub fn all(tx: &Tx, space: Id) -> Result<Vec<Self>> {
         Self::select(tx, "space = ?1 ORDER BY name", args![space])
     }

@@ -82,9 +82,14 @@ impl Words {
             for (key, (position, spellings)) in
                 self.words.keys().flat_map(|key| self.list(key).enumerate().map(move |entry| (key, entry)))
             {
-                spellings.split('|').for_each(|phrase| {
-                    index.entry(simplified(phrase)).or_default().push((key.clone(), position as i8))
-                });
+                for phrase in spellings.split('|').map(simplified) {
+                    // The first word of a longer phrase is marked, so that most words need one look-up.
+                    phrase
+                        .split_once(' ')
+                        .into_iter()
+                        .for_each(|(first, _)| index.entry(first.into()).or_default().push(("…".into(), 0)));
+                    index.entry(phrase).or_default().push((key.clone(), position as i8));
+                }
             }
             index
         });
