@@ -119,7 +119,12 @@ impl Ran {
     /// Checks that either stream holds `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "{text:?} is not in:\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "{text:?} is not in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
