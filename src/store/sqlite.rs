@@ -147,7 +147,8 @@ impl Backend for Connection {
     }
 
     fn has_table(&self, name: &str) -> Result<bool> {
-        Ok(self.table_exists(None, name)?)
+        // A query sees what another process has just made. The connection's cached schema does not.
+        Ok(self.prepare("SELECT 1 FROM sqlite_schema WHERE name = ?1")?.exists([name])?)
     }
 
     /// `BEGIN IMMEDIATE` has locked everything.

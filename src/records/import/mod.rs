@@ -227,8 +227,10 @@ impl Importer<'_> {
             }
             (None, None) => return Ok(None),
         };
+        // Beside an owner's id, a field called `name` names the record: a pet, say, and not its owner.
+        let is_theirs = |part: &str| part != "id" && (part != "name" || id.is_none() || self.columns.has_bare_name());
         let lacking: Vec<(&str, &Value)> =
-            contact.iter().filter(|(part, _)| *part != "id" && person.fields.filled(part).is_none()).collect();
+            contact.iter().filter(|(part, _)| is_theirs(part) && person.fields.filled(part).is_none()).collect();
         if is_new || !lacking.is_empty() {
             lacking.into_iter().for_each(|(part, value)| person.set(part, value.clone(), false));
             people::save(tx, space, &person)?;

@@ -1,0 +1,3 @@
+id: doctor
+fields:
+  - {name: name, type: string, required: true}
