@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use ureq::http::{HeaderMap, Request};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Error, Timeout};
 
 use crate::engine::CallOutcome;
@@ -14,8 +15,15 @@ use crate::value::Value;
 /// It keeps no idle connection: a write on one that the server has closed could not be told from a lost reply.
 static AGENT: LazyLock<Agent> = LazyLock::new(|| {
     let config = Agent::config_builder().http_status_as_error(false).max_redirects(0).max_idle_connections(0);
-    config.user_agent(concat!("askflow/", env!("CARGO_PKG_VERSION"))).build().new_agent()
+    config.tls_config(trusted_roots()).user_agent(concat!("askflow/", env!("CARGO_PKG_VERSION"))).build().new_agent()
 });
+
+/// The system's authorities, a company's own among them. A system with none gets Mozilla's.
+fn trusted_roots() -> TlsConfig {
+    let system = rustls_native_certs::load_native_certs().certs;
+    let roots: Vec<_> = system.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
+    TlsConfig::builder().root_certs(if roots.is_empty() { RootCerts::WebPki } else { roots.into() }).build()
+}
 
 pub struct Reply {
     pub status: u16,
