@@ -5,7 +5,7 @@
 
 mod common;
 
-use common::{Ran, Sandbox, repo};
+use common::{Sandbox, repo};
 
 macro_rules! pages {
     ($($page:ident)*) => {
@@ -37,6 +37,7 @@ fn follow(page: &str) {
     let text = std::fs::read_to_string(repo(page)).expect("the page exists");
     let sandbox = Sandbox::new();
     sandbox.copy(repo("flows"), "flows");
+    sandbox.copy(repo("docs/examples"), "docs/examples");
     for fence in format!("\n{text}").split("\n```").skip(1).step_by(2) {
         let (info, body) = fence.split_once('\n').unwrap_or((fence, ""));
         if let Some(path) = info.split_whitespace().find_map(|word| word.strip_prefix("file=")) {
@@ -53,7 +54,7 @@ fn follow(page: &str) {
 fn check(sandbox: &Sandbox, command: &str, expected: &str) {
     let code = command.rsplit_once("# exits ").map_or(0, |(_, code)| code.trim().parse().expect("an exit code"));
     let ran =
-        Ran::from(sandbox.program("sh").args(["-c", &format!("exec 2>&1\n{command}")]).output().expect("sh starts"));
+        sandbox.sh(&format!("exec 2>&1\n{command}"));
     assert_eq!(ran.code, Some(code), "$ {command}\n{}", ran.stdout);
     let mut rest = ran.stdout.as_str();
     for part in expected.lines().flat_map(|line| line.split("...")).map(str::trim) {

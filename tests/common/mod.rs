@@ -1,6 +1,10 @@
 //! Runs the binary in a folder and database of its own, as a user would.
 #![allow(dead_code, reason = "each test file uses a part of this module")]
 
+pub mod mock;
+pub mod postgres;
+pub mod served;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -25,7 +29,16 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// On PostgreSQL when `ASKFLOW_TEST_ON_POSTGRES` is set, so that one suite tests both stores.
     pub fn new() -> Self {
+        if std::env::var_os("ASKFLOW_TEST_ON_POSTGRES").is_some() { Self::on_postgres() } else { Self::on_sqlite() }
+    }
+
+    pub fn on_postgres() -> Self {
+        Self { db: postgres::new_database(), ..Self::on_sqlite() }
+    }
+
+    pub fn on_sqlite() -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let db = folder.path().join("askflow.db").display().to_string();
         Self { folder, db }
@@ -81,6 +94,37 @@ impl Sandbox {
         self.command(args).output().expect("the binary starts").into()
     }
 
+    /// Runs a line of `sh`, in which `askflow` is the binary.
+    pub fn sh(&self, line: &str) -> Ran {
+        self.program("sh").args(["-c", line]).output().expect("sh starts").into()
+    }
+
+    /// Runs the commands at the same time.
+    pub fn together(&self, lines: impl IntoIterator<Item = String>) -> Vec<Ran> {
+        let spawn = |line: String| {
+            self.program("sh").args(["-c", &line]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("sh starts")
+        };
+        let children: Vec<_> = lines.into_iter().map(spawn).collect();
+        children.into_iter().map(|child| child.wait_with_output().expect("an exit").into()).collect()
+    }
+
+    /// Writes an app's files into `app/`. A line `--- PATH` starts each; the manifest allows everything unless given.
+    pub fn with_app(self, files: &str) -> Self {
+        let permissions = "[storage.read, storage.write, storage.update, storage.delete]";
+        self.write("app/manifest.yaml", format!("id: app\nversion: 1.0.0\npermissions: {permissions}\n"));
+        for file in files.split("\n--- ").skip(1) {
+            let (path, text) = file.split_once('\n').expect("a path and its text");
+            self.write(&format!("app/{path}"), format!("{text}\n"));
+        }
+        self
+    }
+
+    /// Copies one of the example apps, under its own name.
+    pub fn with_example(self, name: &str) -> Self {
+        self.copy(repo("flows").join(name), name);
+        self
+    }
+
     /// Runs a command that must exit with 0.
     #[track_caller]
     pub fn ok(&self, args: &[&str]) -> Ran {
@@ -126,6 +170,17 @@ impl Ran {
             self.stderr
         );
         self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!self.stdout.contains(text) && !self.stderr.contains(text), "{text:?} is in:\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|why| panic!("{why}: {self:?}"))
     }
 
     /// Standard output as JSON Lines.
