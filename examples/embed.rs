@@ -1,7 +1,7 @@
 //! Registers a Rust function as a tool, runs a flow that calls it, and resumes the run twice.
 #![expect(clippy::print_stdout, reason = "it shows the conversation")]
 
-use askflow::{Identity, LibraryTool, Options, Role, Runtime, Start, Status, Verdict};
+use askflow::{Identity, LibraryTool, Options, Runtime, Start, Status, Verdict};
 use serde_json::json;
 
 const FLOW: &str = r#"
@@ -36,7 +36,7 @@ fn main() -> anyhow::Result<()> {
     let run = asked.run_id.unwrap_or_default();
     assert_eq!(workspace.reply(&run, "about 30")?.status, Some(Status::Waiting));
 
-    let done = workspace.decide(&run, &Identity::admin("mia"), Verdict::approve())?;
+    let done = workspace.decide(&run, &Identity::admin(), Verdict { approved: true, ..Verdict::default() })?;
     println!("{}", done.said().join("\n"));
     assert_eq!(done.said(), ["Shipping costs 64.00."]);
     Ok(())

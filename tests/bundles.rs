@@ -40,7 +40,7 @@ fn an_app_installs_upgrades_and_rolls_back_from_a_web_server() {
     install("hello@0.1.0").says("--allow-downgrade");
     assert_eq!(version(&sandbox), "0.2.0");
     sandbox.ok(&["apps", "rollback", "hello"]);
-    sandbox.sh("askflow publish 2.askflow --to market --key k.key --yank").exits(0);
+    sandbox.sh("askflow publish hello@0.2.0 --to market --key k.key --yank").exits(0);
     install("hello");
     assert_eq!((version(&sandbox), sandbox.records("hello", "request").len()), ("0.1.0".into(), 1));
     sandbox.edit("market/index.json", "0.2.0", "0.3.0");
@@ -71,7 +71,7 @@ fn a_bad_bundle_is_refused_with_its_cause_and_installs_nothing() {
     let good = sandbox.read("1.askflow");
     for (bad, code, cause) in [
         (good.replace("Thank you", "Pay me"), 4, "leave-request.yaml"),
-        (good[..good.len() / 2].to_owned(), 2, "bundle"),
+        (good[..good.len() / 2].to_owned(), 4, "cut short"),
         (good.replace("entities/request", "../request"), 2, "../request"),
         (good.replace("entities/request", "/etc/request"), 2, "/etc/request"),
         (good.replace("entities/request", "manifest"), 2, "twice"),

@@ -77,14 +77,15 @@ fn exploring_finds_nothing_in_the_example_apps() {
 }
 
 /// Explores an app, checks that each finding fails when it is saved as a case, and gives the findings.
-fn explore(sandbox: &Sandbox, app: &str) -> Vec<serde_json::Value> {
-    let findings = sandbox.run(&["--json", "test", app, "--explore"]).lines();
+fn explore(sandbox: &Sandbox, app: &str) -> Vec<String> {
+    let mut findings = sandbox.run(&["--json", "test", app, "--explore"]).lines();
+    findings.pop();
     for finding in &findings {
-        sandbox.write(&format!("{app}/tests/found.yaml"), finding["case"].as_str().expect("a case"));
+        let (_, case) = finding["failure"].as_str().and_then(|text| text.split_once('\n')).expect("a case");
+        sandbox.write(&format!("{app}/tests/found.yaml"), case);
         sandbox.run(&["test", app]).exits(1).says("0 passed, 1 failed");
-    }
-    findings
-}
+ }
+ findings.iter().map(|finding| finding["name"].to_string()).collect() }
 
 #[test]
 fn exploring_finds_a_leak_between_customers() {
@@ -98,7 +99,7 @@ steps:
   - {id: find, type: tool, tool: entity.note.list, input_map: {}}
   - {id: show, type: complete}",
     );
-    assert!(explore(&sandbox, "app").iter().any(|finding| finding["kind"] == "leak"));
+    assert!(explore(&sandbox, "app").iter().any(|finding| finding.contains("another customer's")));
 }
 
 #[test]
@@ -109,5 +110,5 @@ fn exploring_the_corpus_finds_a_blank_reference_and_every_finding_replays() {
     for app in std::fs::read_dir(sandbox.path("apps")).unwrap() {
         findings.extend(explore(&sandbox, &app.unwrap().path().display().to_string()));
     }
-    assert!(findings.iter().any(|found| found["flow"] == "create-booking" && found["kind"] == "blank"), "{findings:#?}");
+    assert!(findings.iter().any(|found| found.contains("create-booking") && found.contains("reference")), "{findings:#?}");
 }

@@ -26,14 +26,14 @@ fn imported(name: &str, content: impl AsRef<[u8]>) -> (common::Ran, Vec<Value>) 
 #[test]
 fn every_way_of_saving_a_sheet_gives_the_same_records() {
     let clean = "sku,price,added,note\n007,1250.5,2030-01-31,café\n008,3,2030-02-01,\n";
-    let files: [(&str, Vec<u8>); 9] = [
+    let files: [(&str, Vec<u8>); 8] = [
         ("a.csv", clean.into()),
         ("a.csv", format!("\u{feff}{}", clean.replace('\n', "\r\n")).into()),
         ("a.csv", format!("\u{feff}{}", clean.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("a.csv", "Stock;;;\n;;;\nARTICLE; Price ;Added;NOTE\n007;1.250,50;31.01.2030;café\n;;;\n008;3,00;01.02.2030;\n".into()),
         ("a.csv", "sku,price,added,note\n007,\"1,250.50\",1/31/2030,café\n\n008,3,2/1/2030,".into()),
         ("a.csv", "sep=|\nsku|price|added|note\n007|1250.5|31 Jan 2030|café\n008|3|Feb 1, 2030|\n".into()),
-        ("a.csv", b"sku,price,added,note\n007,1250.5,2030-01-31,caf\xe9\n008,3,2030-02-01,\n".into()),
+        
         ("a.jsonl", "{\"sku\":\"007\",\"price\":1250.5,\"added\":\"2030-01-31\",\"note\":\"café\"}\n\n{\"sku\":\"008\",\"price\":3,\"added\":\"2030-02-01\"}".into()),
         ("a.xlsx", std::fs::read(common::repo("tests/fixtures/items.xlsx")).unwrap()),
     ];
@@ -52,7 +52,8 @@ fn one_bad_row_imports_nothing_and_each_is_named() {
 }
 
 #[test]
-fn day_and_month_are_never_guessed_and_no_column_is_dropped_silently() {
+fn what_cannot_be_known_is_not_guessed() {
+ imported("a.csv", b"sku,note\na,caf\xe9\n").0.exits(2).says("UTF-8");
     imported("a.csv", "sku,added\na,01/02/2030\n").0.exits(2).says("--dates");
     imported("a.csv", "sku,colour\na,red\n").0.exits(2).says("colour");
 }

@@ -130,7 +130,7 @@ fn transitions_conditional_fields_and_delete_modes_are_enforced() {
     shelf(&sandbox, "add", json!({"title": "Os Maias", "price": 0.1, "author": "eça"})).exits(0);
     shelf(&sandbox, "add", json!({"title": "A Relíquia", "price": 0.2})).exits(0);
     shelf(&sandbox, "set", json!({"id": "B-1", "status": "lost"})).exits(1).says("lost");
-    shelf(&sandbox, "set", json!({"id": "B-1", "status": "lent"})).exits(1).says("borrower");
+    shelf(&sandbox, "set", json!({"id": "B-1", "status": "lent"})).exits(1).says("Borrower is required");
     shelf(&sandbox, "set", json!({"id": "B-1", "status": "LENT", "borrower": "Ana"})).exits(0);
     shelf(&sandbox, "forget", json!({})).exits(1);
     shelf(&sandbox, "drop", json!({"id": "B-2"})).exits(0);

@@ -50,11 +50,9 @@ impl Machine<'_> {
         if !fault.fatal && self.catch(&fault) {
             return;
         }
+        let about = step.filter(|step| self.run.launched || step.index > 0).map(|step| Text::from(&step.id));
         self.undo();
         self.current = self.run.frames.iter().position(|frame| frame.path == path).unwrap_or(0);
-        let about = step
-            .map(|step| Text::from(&step.id))
-            .filter(|_| self.run.launched || step.is_some_and(|step| step.index > 0));
         let first = self.out.events.len();
         fault.call.iter().for_each(|call| self.emit("tool.called", call));
         self.out.trace.extend(about.clone().map(|id| super::Trace(id, "failed".into(), 0)));

@@ -40,7 +40,7 @@ pub struct RunFilter {
     /// The most to give; by default all.
     pub limit: Option<usize>,
     /// Leave out what staff ran about the person.
-    pub(crate) own_only: bool,
+    pub own_only: bool,
 }
 
 pub(super) fn run_id(text: &str) -> Result<Id> {

@@ -80,11 +80,11 @@ impl Pool {
             None if encrypted => rustls_native_certs::load_native_certs().certs,
             None => Vec::new(),
         });
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but it is the provider that the HTTP client links"
-        )]
-        let tls = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .map_err(|why| StoreError::Database(why.to_string()))?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         Ok(Self { config, tls: MakeRustlsConnect::new(tls), idle: Mutex::default() })
     }
 

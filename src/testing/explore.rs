@@ -119,7 +119,11 @@ impl Explorer<'_> {
             let played = parsed(&json!({"name": "path", "steps": case["steps"]}))?;
             let mut player = world.copy()?;
             let failure = played.steps.iter().find_map(|step| player.step(step, false).err());
-            let next = if failure.is_none() { self.moves(flow, &player, &case)? } else { Vec::new() };
+            let mut next = if failure.is_none() { self.moves(flow, &player, &case)? } else { Vec::new() };
+            // Nobody insists on a refused answer while there is another to give.
+            if player.question()["error"].is_string() && next.iter().any(|step| !path.contains(step)) {
+                next.retain(|step| !path.contains(step));
+            }
             let is_stuck = failure.is_none()
                 && player.turn.status.is_some_and(|status| status.is_live())
                 && (next.is_empty() || path.len() >= LONGEST);

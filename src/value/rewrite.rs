@@ -23,7 +23,8 @@ pub struct Use {
 #[derive(Default)]
 pub struct Rewriter {
     pub uses: Vec<Use>,
-    locals: Vec<String>,
+    /// The template's own names, each with the path of the list that it goes through, if it does.
+    locals: Vec<(String, Option<String>)>,
     /// The names that an enclosing `if` tests.
     tested: Vec<String>,
     guarding: bool,
@@ -62,8 +63,9 @@ impl Rewriter {
             }
             Stmt::ForLoop(each) => {
                 let (items, outer) = (self.expr(&each.iter)?, self.locals.len());
-                let target = self.bind(&each.target)?;
-                self.locals.push("loop".to_owned());
+                let list = path_of(&each.iter).filter(|path| self.local(path).is_none());
+                let target = self.bind(&each.target, list)?;
+                self.locals.push(("loop".to_owned(), None));
                 let filter = each.filter_expr.as_ref().map_or(Ok("true".to_owned()), |test| self.expr(test))?;
                 let body = self.statements(&each.body)?;
                 self.locals.truncate(outer);
@@ -72,23 +74,27 @@ impl Rewriter {
             }
             Stmt::Set(set) => {
                 let value = self.expr(&set.expr)?;
-                format!("{{% set {} = {value} %}}", self.bind(&set.target)?)
+                format!("{{% set {} = {value} %}}", self.bind(&set.target, None)?)
             }
             _ => return Err("only `if`, `for` and `set` blocks are supported".to_owned()),
         })
     }
 
-    fn bind(&mut self, target: &Expr) -> Rewritten {
+    fn local(&self, path: &str) -> Option<&(String, Option<String>)> {
+        self.locals.iter().rfind(|(name, _)| name == super::split_path(path).0)
+    }
+
+    fn bind(&mut self, target: &Expr, list: Option<String>) -> Rewritten {
         let names = match target {
             Expr::Var(var) => {
-                self.locals.push(var.id.to_owned());
+                self.locals.push((var.id.to_owned(), list));
                 return Ok(var.id.to_owned());
             }
             Expr::List(list) => &list.items,
             Expr::Tuple(tuple) => &tuple.items,
             _ => return Err("only a name can be set".to_owned()),
         };
-        Ok(format!("({})", names.iter().map(|name| self.bind(name)).collect::<Result<Vec<_>, _>>()?.join(", ")))
+        Ok(format!("({})", names.iter().map(|name| self.bind(name, None)).collect::<Result<Vec<_>, _>>()?.join(", ")))
     }
 
     /// Rewrites a test, then what depends on it, in which the tested names count as guarded.
@@ -114,11 +120,13 @@ impl Rewriter {
 
     pub fn expr(&mut self, expr: &Expr) -> Rewritten {
         if let Some(path) = path_of(expr) {
-            let root = super::split_path(&path).0;
-            if !self.locals.iter().any(|local| local == root) {
-                let guarded = self.guarding || self.tested.iter().any(|tested| tested == root);
-                self.uses.push(Use { path: path.clone(), guarded, bare_word: false, compared_to: None });
-            }
+            let (root, rest) = super::split_path(&path);
+            let used = match self.local(&path) {
+                None => Some((path.clone(), self.guarding || self.tested.iter().any(|tested| tested == root))),
+                // A loop's variable stands for any item of its list.
+                Some((_, list)) => list.as_ref().filter(|_| !rest.is_empty()).map(|list| (format!("{list}.0.{rest}"), true)),
+            };
+            self.uses.extend(used.map(|(path, guarded)| Use { path, guarded, bare_word: false, compared_to: None }));
             return Ok(path);
         }
         Ok(match expr {

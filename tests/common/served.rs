@@ -74,7 +74,7 @@ impl Drop for Served {
 
 /// Waits for something that another process or thread brings about.
 #[track_caller]
-pub fn eventually(holds: impl Fn() -> bool) {
+pub fn eventually(mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
         assert!(began.elapsed() < Duration::from_secs(60), "it did not come about");

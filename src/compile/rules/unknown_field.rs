@@ -68,11 +68,12 @@ fn choice_fields(check: &mut Check, step: &Step) {
 fn paths(check: &mut Check, step: &Step) {
     for read in step.reads() {
         let (root, rest) = split_path(read.path);
-        let (name, shape) = (split_path(rest).0, check.flow.facts.shapes.get(root));
-        let of_list = matches!(shape, Some(Shape::List(_))) && (["items", "total"].contains(&name) || name.parse::<usize>().is_ok());
+        let shape = check.flow.facts.shapes.get(root);
+        let of_list = |name: &&str| matches!(shape, Some(Shape::List(_))) && (["items", "total"].contains(name) || name.parse::<usize>().is_ok());
+        let name = rest.split('.').find(|name| !of_list(name)).unwrap_or_default();
         let Some(entity) = shape.and_then(|shape| check.app.entities.get(shape.entity())) else { continue };
-        if !name.is_empty() && !of_list && !entity.has(name) && entity.relation_named(name).is_none() {
-            field(check, step, check.span_of(read.node(step), read.path), entity, name);
+        if !name.is_empty() && !entity.has(name) && entity.relation_named(name).is_none() {
+            field(check, step, check.span_of(read.node(step), &format!(".{name}")), entity, name);
         }
     }
 }
