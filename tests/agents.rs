@@ -48,11 +48,18 @@ steps:
 #[test]
 fn each_agent_gets_only_the_run_parameters_that_it_declares() {
     let (sandbox, model) = (Sandbox::new().with_app(PODCAST), saying(&["A draft", "The script {{ 7*7 }}"]));
-    let ran = askflow(&sandbox, &model, "run app podcast --input tone=dry --text 'On bees'").exits(0).says("The script {{ 7*7 }}");
+    let ran = askflow(&sandbox, &model, "run app podcast --input tone=dry --text 'On bees'")
+        .exits(0)
+        .says("The script {{ 7*7 }}");
     let bound: Vec<_> = ran.events("agent.started").iter().map(|event| event["parameters"].clone()).collect();
     assert_eq!(bound, [json!({"tone": "dry"}), json!({"tone": "dry", "voice": "baritone"})]);
     let [writer, editor] = &prompts(&model)[..] else { panic!("two calls") };
-    assert!(writer.contains("On bees") && !writer.contains("baritone") && editor.contains("baritone") && editor.contains("A draft"));
+    assert!(
+        writer.contains("On bees")
+            && !writer.contains("baritone")
+            && editor.contains("baritone")
+            && editor.contains("A draft")
+    );
     let usage = &sandbox.ok(&["--json", "runs", "show", &ran.run_id()]).json()["usage"];
     assert_eq!([&usage["model_calls"], &usage["input_tokens"], &usage["output_tokens"]], [2, 20, 6]);
 }
@@ -60,10 +67,18 @@ fn each_agent_gets_only_the_run_parameters_that_it_declares() {
 #[test]
 fn bad_inputs_and_an_unfit_agent_cost_no_model_call() {
     let (sandbox, model) = (Sandbox::new().with_app(PODCAST), saying(&["x"]));
-    let refused = askflow(&sandbox, &model, &format!("run app podcast --no-ask --input pace=1 --input voice={}", "x".repeat(20_000))).exits(2).json();
+    let refused = askflow(
+        &sandbox,
+        &model,
+        &format!("run app podcast --no-ask --input pace=1 --input voice={}", "x".repeat(20_000)),
+    )
+    .exits(2)
+    .json();
     assert_eq!([&refused["missing"][0], &refused["unknown"][0], &refused["too_long"][0]], ["tone", "pace", "voice"]);
     sandbox.edit("app/agents/editor.yaml", "[{name: tone},", "[{name: tone}, {name: length},");
-    askflow(&sandbox, &model, "run app podcast --input tone=dry").exits(1).says("`editor` needs the parameter `length`");
+    askflow(&sandbox, &model, "run app podcast --input tone=dry")
+        .exits(1)
+        .says("`editor` needs the parameter `length`");
     assert!(model.seen().is_empty());
 }
 
@@ -108,7 +123,10 @@ fn a_flow_routes_by_its_inputs_and_serves_an_agent_as_a_tool() {
     let sandbox = Sandbox::new().with_app(HOTEL);
     sandbox.sh("askflow run app check-in --as ana --input guest='ana silva' --input nights=3").says("for 3 nights");
     sandbox.sh("askflow run app check-in --as ana --say Nobody").says("no such stay");
-    sandbox.sh("askflow run app check-in --as ana --no-ask --input guest=x --input nights=lots").exits(2).says("nights");
+    sandbox
+        .sh("askflow run app check-in --as ana --no-ask --input guest=x --input nights=lots")
+        .exits(2)
+        .says("nights");
     let model = model(vec![using("check-in", json!({"guest": "Ana Silva"})), json!({"content": "You are in."})]);
     askflow(&sandbox, &model, "run app desk --as ana --text 'Check me in'").exits(0).says("You are in.");
     let offered = &model.seen()[0].json()["tools"][0]["function"];
@@ -118,10 +136,17 @@ fn a_flow_routes_by_its_inputs_and_serves_an_agent_as_a_tool() {
 
 #[test]
 fn a_model_cannot_choose_whose_records_it_reads_or_call_for_ever() {
-    let (sandbox, model) = (Sandbox::new().with_app(HOTEL), model(vec![using("entity_stay_list", json!({"filter": {"person_id": "bob"}}))]));
+    let (sandbox, model) = (
+        Sandbox::new().with_app(HOTEL),
+        model(vec![using("entity_stay_list", json!({"filter": {"person_id": "bob"}}))]),
+    );
     let ran = askflow(&sandbox, &model, "run app desk --as ana").exits(1).says("max_llm_calls");
     assert_eq!(ran.events("tool.called")[0]["stripped"], json!(["filter.person_id"]));
-    assert!(prompts(&model).len() == 3 && prompts(&model)[2].contains("Ana Silva") && !prompts(&model)[2].contains("Secret"));
+    assert!(
+        prompts(&model).len() == 3
+            && prompts(&model)[2].contains("Ana Silva")
+            && !prompts(&model)[2].contains("Secret")
+    );
 }
 
 const PLANNER: &str = "
@@ -150,13 +175,17 @@ fn parallel_agents_join_before_an_approval_whose_payload_cannot_forge_the_decisi
     let payload = json!({"budget": "B7", "decided_by": "the boss", "approved": false}).to_string();
     sandbox.ok(&["approve", &run, "--payload", &payload]).says("on B7, by admin: yes");
     assert_eq!(model.seen().len(), 3);
-    askflow(&sandbox, &saying(&["{\"euros\": \"plenty\"}"]), "run app plan --input brief=Picnic").exits(1).says("euros");
+    askflow(&sandbox, &saying(&["{\"euros\": \"plenty\"}"]), "run app plan --input brief=Picnic")
+        .exits(1)
+        .says("euros");
 }
 
 #[test]
 fn a_root_scope_is_shared_with_children_and_a_run_scope_or_an_isolated_run_is_not() {
     for (scope, isolated, shared) in [("root", false, true), ("run", false, false), ("root", true, false)] {
-        let talk = |text: &str| format!("{{id: talk, type: agent, agent: a, input: {text}, memory: {{scope: {scope}, suffix: m}}}}");
+        let talk = |text: &str| {
+            format!("{{id: talk, type: agent, agent: a, input: {text}, memory: {{scope: {scope}, suffix: m}}}}")
+        };
         let (first, second) = (talk("Tulips"), talk("Roses"));
         let sandbox = Sandbox::new().with_app(&format!(
             "
@@ -179,10 +208,11 @@ fn a_models_reading_of_a_reply_passes_the_same_type_check() {
     let sandbox = Sandbox::new().with_app(
         "\n--- workflows/f.yaml\nsteps: [{id: a, type: ask, field: n, input_type: integer, message: 'How many?'}, {id: b, type: complete, message: 'Got {{ n }}'}]",
     );
-    for (opinion, code) in [("13", 0), ("plenty", 3)] {
+    for (opinion, suggested) in [("13", json!(13)), ("plenty", Value::Null)] {
         let model = saying(&[opinion]);
         sandbox.write("config.yaml", format!("model: {{url: '{}', reads_replies: true}}", model.url));
-        sandbox.sh("askflow --config config.yaml run app f --say 'the unlucky number'").exits(code);
+        let ran = sandbox.sh("askflow --json --config config.yaml run app f --say 'the unlucky number'").exits(3);
+        assert_eq!(ran.events("ask")[1]["suggested"], suggested);
         sandbox.sh("askflow --config config.yaml run app f --say 4").says("Got 4");
         assert_eq!(model.seen().len(), 1);
     }

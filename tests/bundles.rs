@@ -53,7 +53,9 @@ fn a_bundle_with_any_byte_changed_is_refused_or_installs_the_same() {
     let workspace = Runtime::open(&sandbox.db, Options::default()).unwrap().workspace("default", "default").unwrap();
     let (bundle, mut random) = (std::fs::read(sandbox.path("1.askflow")).unwrap(), fastrand::Rng::with_seed(4));
     let plan = |bytes: &[u8]| {
-        workspace.install(bytes, &InstallOptions { dry_run: true, ..Default::default() }).map(|plan| serde_json::json!(plan))
+        workspace
+            .install(bytes, &InstallOptions { dry_run: true, ..Default::default() })
+            .map(|plan| serde_json::json!(plan))
     };
     let (meant, whole) = (plan(&bundle).unwrap(), serde_json::from_slice::<Value>(&bundle).unwrap());
     for at in 0..bundle.len() {
@@ -87,7 +89,11 @@ fn a_bad_bundle_is_refused_with_its_cause_and_installs_nothing() {
 fn the_same_sources_give_the_same_bytes_with_either_line_ending() {
     let sandbox = packed(Sandbox::on_sqlite());
     let crlf = "find hello -name '*.yaml' -exec sed -i 's/$/\\r/' {} + && mv hello elsewhere";
-    sandbox.sh(&format!("{crlf} && ASKFLOW_SIGNING_KEY=$(cat k.key) askflow pack elsewhere --out again && cmp again 1.askflow")).exits(0);
+    sandbox
+        .sh(&format!(
+            "{crlf} && ASKFLOW_SIGNING_KEY=$(cat k.key) askflow pack elsewhere --out again && cmp again 1.askflow"
+        ))
+        .exits(0);
     sandbox.sh("ls -l k.key").says("-rw-------");
 }
 
@@ -117,7 +123,9 @@ fn a_waiting_run_survives_an_upgrade_that_changes_its_flow_and_renames_a_field()
     sandbox.ok(&["install", "2.askflow"]).says("waiting");
     sandbox.ok(&["resume", &run, "--say", "Towels"]).says("Thank you");
     sandbox.sh("askflow run hello --as cy --say Cy --say Tea").exits(0).says("Noted");
-    let values = |field: &str| sandbox.records("hello", "request").iter().map(|record| record[field].clone()).collect::<Vec<_>>();
+    let values = |field: &str| {
+        sandbox.records("hello", "request").iter().map(|record| record[field].clone()).collect::<Vec<_>>()
+    };
     assert_eq!(values("wish"), ["Soap", "Towels", "Tea"]);
     sandbox.ok(&["apps", "rollback", "hello"]);
     assert_eq!(values("details"), ["Soap", "Towels", "Tea"]);
@@ -138,7 +146,9 @@ fn another_signer_other_content_and_a_removed_key_are_refused() {
     let sandbox = packed(Sandbox::new());
     sandbox.sh("askflow install 1.askflow && askflow key new --out other && askflow trust add other.pub").exits(0);
     sandbox.edit("hello/workflows/leave-request.yaml", "Thank you", "Noted");
-    let repack = |key: &str| sandbox.sh(&format!("askflow pack hello --key {key}.key --out {key}.askflow && askflow install {key}.askflow"));
+    let repack = |key: &str| {
+        sandbox.sh(&format!("askflow pack hello --key {key}.key --out {key}.askflow && askflow install {key}.askflow"))
+    };
     repack("k").exits(4);
     sandbox.edit("hello/manifest.yaml", "0.1.0", "0.2.0");
     repack("other").exits(4).says("--allow-new-signer");
@@ -153,7 +163,9 @@ fn tenants_share_nothing_and_an_uninstall_keeps_the_records() {
     sandbox.sh("askflow --tenant b install 1.askflow").exits(4);
     sandbox.sh("export ASKFLOW_TENANT=b; askflow trust add k.pub && askflow install 1.askflow && askflow data list hello request").exits(0).never_says("Soap");
     sandbox.run(&["--tenant", "b", "runs", "show", &run]).exits(2);
-    sandbox.sh("askflow apps uninstall hello && askflow install 1.askflow && askflow data list hello request").says("Soap");
+    sandbox
+        .sh("askflow apps uninstall hello && askflow install 1.askflow && askflow data list hello request")
+        .says("Soap");
     sandbox.sh("askflow apps uninstall hello --purge && askflow install 1.askflow").exits(0);
     assert!(sandbox.records("hello", "request").is_empty());
 }
@@ -193,7 +205,11 @@ fn every_corpus_app_without_errors_packs_installs_and_runs() {
     let (sandbox, mut installed) = (packed(Sandbox::new()), Vec::new());
     for app in std::fs::read_dir(shared("corpus/apps")).unwrap().map(|entry| entry.unwrap().path()) {
         let packed = sandbox.sh(&format!("rm -f b; askflow pack {app:?} --key k.key --out b"));
-        assert_eq!(packed.code == Some(0), sandbox.sh(&format!("askflow validate {app:?}")).code == Some(0), "{packed:?}");
+        assert_eq!(
+            packed.code == Some(0),
+            sandbox.sh(&format!("askflow validate {app:?}")).code == Some(0),
+            "{packed:?}"
+        );
         if packed.code == Some(0) {
             let id = sandbox.sh("askflow --json install b").exits(0).json()["id"].as_str().unwrap().to_owned();
             sandbox.run(&["chat", &id, "--staff", "sam", "--say", "xyzzy", "--say", "1"]).never_says("error");

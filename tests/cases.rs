@@ -59,14 +59,20 @@ cases:
 #[test]
 fn coverage_names_the_lines_that_no_case_reached() {
     let sandbox = Sandbox::on_sqlite().with_example("refunds");
-    sandbox.sh("askflow test refunds --filter small --coverage --min-coverage 100").exits(1).says("refund.yaml:").says("declined");
+    sandbox
+        .sh("askflow test refunds --filter small --coverage --min-coverage 100")
+        .exits(1)
+        .says("refund.yaml:")
+        .says("declined");
 }
 
 #[test]
 fn a_recorded_conversation_passes_as_a_case() {
     let sandbox = Sandbox::new().with_example("clinic");
     let replies = "--say 'Ana: \"A\" #1' --say rao --say 'no idea' --say 2 --say 1 --say 'A cough'";
-    sandbox.sh(&format!("rm clinic/tests/*; askflow run clinic book --as ana --record clinic/tests/live.yaml {replies}")).exits(0);
+    sandbox
+        .sh(&format!("rm clinic/tests/*; askflow run clinic book --as ana --record clinic/tests/live.yaml {replies}"))
+        .exits(0);
     sandbox.ok(&["test", "clinic", "--crash"]).says("1 passed");
 }
 
@@ -84,8 +90,9 @@ fn explore(sandbox: &Sandbox, app: &str) -> Vec<String> {
         let (_, case) = finding["failure"].as_str().and_then(|text| text.split_once('\n')).expect("a case");
         sandbox.write(&format!("{app}/tests/found.yaml"), case);
         sandbox.run(&["test", app]).exits(1).says("0 passed, 1 failed");
- }
- findings.iter().map(|finding| finding["name"].to_string()).collect() }
+    }
+    findings.iter().map(|finding| finding["name"].to_string()).collect()
+}
 
 #[test]
 fn exploring_finds_a_leak_between_customers() {
@@ -110,5 +117,8 @@ fn exploring_the_corpus_finds_a_blank_reference_and_every_finding_replays() {
     for app in std::fs::read_dir(sandbox.path("apps")).unwrap() {
         findings.extend(explore(&sandbox, &app.unwrap().path().display().to_string()));
     }
-    assert!(findings.iter().any(|found| found.contains("create-booking") && found.contains("reference")), "{findings:#?}");
+    assert!(
+        findings.iter().any(|found| found.contains("create-booking") && found.contains("reference")),
+        "{findings:#?}"
+    );
 }

@@ -53,8 +53,7 @@ fn follow(page: &str) {
 
 fn check(sandbox: &Sandbox, command: &str, expected: &str) {
     let code = command.rsplit_once("# exits ").map_or(0, |(_, code)| code.trim().parse().expect("an exit code"));
-    let ran =
-        sandbox.sh(&format!("exec 2>&1\n{command}"));
+    let ran = sandbox.sh(&format!("exec 2>&1\n{command}"));
     assert_eq!(ran.code, Some(code), "$ {command}\n{}", ran.stdout);
     let mut rest = ran.stdout.as_str();
     for part in expected.lines().flat_map(|line| line.split("...")).map(str::trim) {

@@ -3,17 +3,14 @@
 mod common;
 
 use std::collections::BTreeSet;
-use std::process::Stdio;
 use std::time::Duration;
 
-use common::{BINARY, Ran, Sandbox, repo};
+use common::{BINARY, Ran, Sandbox};
 
 const NOW: &str = "2030-01-07T08:00:00Z";
 
 fn clinic() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.copy(repo("flows/clinic"), "clinic");
-    sandbox
+    Sandbox::on_sqlite().with_example("clinic")
 }
 
 fn booking<'a>(person: &'a str, replies: &[&'a str]) -> Vec<&'a str> {
@@ -22,11 +19,7 @@ fn booking<'a>(person: &'a str, replies: &[&'a str]) -> Vec<&'a str> {
 }
 
 fn together(sandbox: &Sandbox, commands: &[Vec<&str>]) -> Vec<Ran> {
-    let spawn = |args: &Vec<&str>| {
-        sandbox.command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("a process")
-    };
-    let children: Vec<_> = commands.iter().map(spawn).collect();
-    children.into_iter().map(|child| child.wait_with_output().expect("an exit").into()).collect()
+    sandbox.together(commands.iter().map(|args| format!("askflow '{}'", args.join("' '"))))
 }
 
 const REPLIES: [&str; 5] = ["Ana", "Dr Rao", "2030-01-10", "09:00", "A cough"];
@@ -85,13 +78,11 @@ fn a_repeated_message_is_one_turn_with_the_same_reply() {
     assert_eq!(sandbox.records("clinic", "appointment").len(), 1);
 }
 
-/// Kills one of four busy processes at a time. `ASKFLOW_SOAK_KILLS` lengthens it, and `ASKFLOW_SOAK_DB` moves it.
+/// Kills one of four busy processes at a time. `ASKFLOW_SOAK_KILLS` lengthens it.
 #[test]
 fn killing_processes_loses_no_acknowledged_turn_and_doubles_no_record() {
     let kills: usize = std::env::var("ASKFLOW_SOAK_KILLS").map_or(40, |count| count.parse().unwrap());
-    let mut sandbox = Sandbox::new();
-    let file = sandbox.db.clone();
-    sandbox.db = std::env::var("ASKFLOW_SOAK_DB").unwrap_or(sandbox.db);
+    let sandbox = Sandbox::new();
     sandbox.write(
         "note.yaml",
         "id: note
@@ -134,9 +125,13 @@ steps:
         }
     }
     sandbox.run(&["run", "note.yaml", "--say", "last"]).exits(3).says("saved last.");
-    let verdict: String =
-        rusqlite::Connection::open(file).unwrap().query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
-    assert_eq!(verdict, "ok");
+    if sandbox.path("askflow.db").exists() {
+        let verdict: String = rusqlite::Connection::open(&sandbox.db)
+            .unwrap()
+            .query_row("PRAGMA integrity_check", [], |row| row.get(0))
+            .unwrap();
+        assert_eq!(verdict, "ok");
+    }
 }
 
 fn traced(sandbox: &Sandbox, options: &[&str], args: &[&str]) -> Ran {
@@ -195,4 +190,41 @@ fn a_clock_that_steps_back_does_not_stop_a_run() {
     let sandbox = clinic();
     let run = sandbox.run(&booking("ana", &REPLIES[..4])).exits(3).run_id();
     sandbox.ok(&["--now", "2030-01-06T08:00:00Z", "resume", &run, "--say", "A cough"]).says("Booked");
+}
+
+#[test]
+fn a_store_from_a_newer_release_is_refused_and_left_alone() {
+    let sandbox = clinic();
+    sandbox.run(&booking("ana", &[])).exits(3);
+    rusqlite::Connection::open(&sandbox.db)
+        .unwrap()
+        .execute("UPDATE counters SET value = 99 WHERE name = 'schema'", [])
+        .unwrap();
+    let before = std::fs::read(&sandbox.db).unwrap();
+    sandbox.run(&booking("bob", &[])).exits(1).says("newer askflow");
+    assert!(before == std::fs::read(&sandbox.db).unwrap());
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_read_only_store_is_reported_and_loses_nothing() {
+    let sandbox = clinic();
+    let run = sandbox.run(&booking("ana", &REPLIES[..4])).exits(3).run_id();
+    let resume = ["--now", NOW, "resume", &run, "--say", "A cough"];
+    // Root may write to any file, so the first attempt to open it for writing is refused here instead.
+    let refusal = ["-P", &sandbox.db, "-e", "inject=open,openat:error=EROFS:when=1"];
+    traced(&sandbox, &refusal, &resume).exits(1).says("readonly").never_says("Booked");
+    sandbox.ok(&resume).says("A-1001");
+}
+
+#[test]
+fn a_damaged_page_is_reported() {
+    let sandbox = clinic();
+    sandbox.ok(&booking("ana", &REPLIES));
+    sandbox.ok(&["backup", "copy.db"]);
+    let mut bytes = std::fs::read(sandbox.path("copy.db")).unwrap();
+    let half = bytes.len() / 2;
+    bytes[half..].fill(0xAB);
+    sandbox.write("copy.db", bytes);
+    sandbox.run(&["--db", "copy.db", "data", "list", "clinic", "appointment"]).exits(1).says("damaged");
 }

@@ -33,7 +33,7 @@ fn every_way_of_saving_a_sheet_gives_the_same_records() {
         ("a.csv", "Stock;;;\n;;;\nARTICLE; Price ;Added;NOTE\n007;1.250,50;31.01.2030;café\n;;;\n008;3,00;01.02.2030;\n".into()),
         ("a.csv", "sku,price,added,note\n007,\"1,250.50\",1/31/2030,café\n\n008,3,2/1/2030,".into()),
         ("a.csv", "sep=|\nsku|price|added|note\n007|1250.5|31 Jan 2030|café\n008|3|Feb 1, 2030|\n".into()),
-        
+
         ("a.jsonl", "{\"sku\":\"007\",\"price\":1250.5,\"added\":\"2030-01-31\",\"note\":\"café\"}\n\n{\"sku\":\"008\",\"price\":3,\"added\":\"2030-02-01\"}".into()),
         ("a.xlsx", std::fs::read(common::repo("tests/fixtures/items.xlsx")).unwrap()),
     ];
@@ -53,7 +53,7 @@ fn one_bad_row_imports_nothing_and_each_is_named() {
 
 #[test]
 fn what_cannot_be_known_is_not_guessed() {
- imported("a.csv", b"sku,note\na,caf\xe9\n").0.exits(2).says("UTF-8");
+    imported("a.csv", b"sku,note\na,caf\xe9\n").0.exits(2).says("UTF-8");
     imported("a.csv", "sku,added\na,01/02/2030\n").0.exits(2).says("--dates");
     imported("a.csv", "sku,colour\na,red\n").0.exits(2).says("colour");
 }
@@ -61,7 +61,10 @@ fn what_cannot_be_known_is_not_guessed() {
 #[test]
 fn an_export_holds_no_formula_and_imports_again_without_loss() {
     let notes = ["=SUM(1)", "+1", "-x", "@a", "'quoted", "'=both", "two\nlines, \"said\"", " padded ", "\tTab"];
-    let lines = notes.iter().enumerate().map(|(n, note)| format!("{}\n", json!({"sku": format!("0{n}"), "price": -1.125, "note": note})));
+    let lines = notes
+        .iter()
+        .enumerate()
+        .map(|(n, note)| format!("{}\n", json!({"sku": format!("0{n}"), "price": -1.125, "note": note})));
     let (first, second) = (Sandbox::new().with_app(APP), Sandbox::new().with_app(APP));
     first.write("a.jsonl", lines.collect::<String>());
     first.sh("askflow data import app item a.jsonl && askflow data export app item out.csv").exits(0);

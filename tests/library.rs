@@ -24,7 +24,8 @@ steps:
   - {id: done, type: complete, output: {got: got}}";
 
 fn open(sandbox: &Sandbox, tool: LibraryTool) -> (Workspace, App) {
-    let workspace = Runtime::open(&sandbox.db, Options::default().tool("work", tool)).unwrap().workspace("t", "w").unwrap();
+    let workspace =
+        Runtime::open(&sandbox.db, Options::default().tool("work", tool)).unwrap().workspace("t", "w").unwrap();
     let app = workspace.draft(sandbox.path("app"), false).unwrap();
     (workspace, app)
 }
@@ -48,11 +49,16 @@ fn a_tool_knows_its_place_in_the_tree_and_can_speak_of_it() {
     let (workspace, app) = open(&sandbox, tool);
     let seen = |alone: bool| {
         let turn = app.start(Identity::admin(), Start::flow("outer").input("alone", alone)).unwrap();
-        assert!(turn.events.iter().any(|event| event.kind == "custom" && event.payload().to_string().contains("progress")));
+        assert!(
+            turn.events.iter().any(|event| event.kind == "custom" && event.payload().to_string().contains("progress"))
+        );
         (json!(turn.run_id), turn.events.last().unwrap().payload()["output"]["got"].clone())
     };
     let (root, nested) = seen(false);
-    assert_eq!([&nested["parent"], &nested["root"], &nested["path"], &nested["given"]], [&root, &root, &json!(["down", "work"]), &json!({"voice": "alto"})]);
+    assert_eq!(
+        [&nested["parent"], &nested["root"], &nested["path"], &nested["given"]],
+        [&root, &root, &json!(["down", "work"]), &json!({"voice": "alto"})]
+    );
     assert_eq!(nested["scopes"][0], format!("{}:m", root.as_str().unwrap()));
     assert_eq!(workspace.run(nested["run"].as_str().unwrap()).unwrap()["title"], "Named");
     let (_, isolated) = seen(true);
@@ -68,8 +74,10 @@ fn an_approval_outlives_the_process_and_a_finished_step_is_not_done_again() {
         context.request_approval(json!({"sum": 5}))
     });
     for (approved, status) in [(true, Status::Completed), (false, Status::Rejected)] {
-        let run = open(&sandbox, tool.clone()).1.start(Identity::admin(), Start::flow("outer")).unwrap().run_id.unwrap();
-        let decided = open(&sandbox, tool.clone()).0.decide(&run, &Identity::admin(), Verdict { approved, ..Verdict::default() });
+        let run =
+            open(&sandbox, tool.clone()).1.start(Identity::admin(), Start::flow("outer")).unwrap().run_id.unwrap();
+        let decided =
+            open(&sandbox, tool.clone()).0.decide(&run, &Identity::admin(), Verdict { approved, ..Verdict::default() });
         assert_eq!(decided.unwrap().status, Some(status));
     }
     assert_eq!(done.load(SeqCst), 2);
@@ -97,8 +105,12 @@ fn cancelling_the_root_reaches_a_call_in_flight_in_a_child() {
 #[test]
 fn parallel_calls_overlap_up_to_max_concurrency() {
     for limit in [8, 2] {
-        let branches: Vec<_> = (0..8).map(|n| format!("b{n}: [{{id: s{n}, type: tool, tool: work, input_map: {{}}}}]")).collect();
-        let flow = format!("max_concurrency: {limit}\nsteps: [{{id: all, type: parallel, branches: {{{}}}}}]", branches.join(", "));
+        let branches: Vec<_> =
+            (0..8).map(|n| format!("b{n}: [{{id: s{n}, type: tool, tool: work, input_map: {{}}}}]")).collect();
+        let flow = format!(
+            "max_concurrency: {limit}\nsteps: [{{id: all, type: parallel, branches: {{{}}}}}]",
+            branches.join(", ")
+        );
         let (begun, ended) = (AtomicUsize::new(0), AtomicUsize::new(0));
         // Each call waits for the rest of its wave, so the run ends only if that many overlap.
         let tool = LibraryTool::new(move |_, _| {
@@ -108,6 +120,9 @@ fn parallel_calls_overlap_up_to_max_concurrency() {
             Ok(ended.fetch_add(1, SeqCst).into())
         });
         let sandbox = Sandbox::new().with_app(&format!("\n--- workflows/f.yaml\n{flow}"));
-        assert_eq!(open(&sandbox, tool).1.start(Identity::admin(), Start::flow("f")).unwrap().status, Some(Status::Completed));
+        assert_eq!(
+            open(&sandbox, tool).1.start(Identity::admin(), Start::flow("f")).unwrap().status,
+            Some(Status::Completed)
+        );
     }
 }

@@ -20,8 +20,11 @@ fn waiting(sandbox: &Sandbox, who: &str) -> String {
 
 #[test]
 fn only_the_right_person_answers_an_approval_and_only_once() {
-    for (approver, wrong, right) in [("admin", "--staff mia", ""), ("staff", "--as ana", "--staff mia"), ("starter", "--as bob", "--as ana")] {
-        let sandbox = one_flow(&format!("surfaces: [customer]\nsteps: [{{id: a, type: approval, approver: {approver}}}]"));
+    for (approver, wrong, right) in
+        [("admin", "--staff mia", ""), ("staff", "--as ana", "--staff mia"), ("starter", "--as bob", "--as ana")]
+    {
+        let sandbox =
+            one_flow(&format!("surfaces: [customer]\nsteps: [{{id: a, type: approval, approver: {approver}}}]"));
         let run = waiting(&sandbox, "--as ana");
         let before = shown(&sandbox, &run);
         sandbox.sh(&format!("askflow approve {run} {wrong}")).exits(4);
@@ -33,7 +36,9 @@ fn only_the_right_person_answers_an_approval_and_only_once() {
 
 #[test]
 fn a_timeout_after_the_approval_changes_nothing() {
-    let sandbox = one_flow("steps: [{id: a, type: approval, timeout: 1h}, {id: b, type: delay, duration: 3d}, {id: c, type: notify, message: Late}]");
+    let sandbox = one_flow(
+        "steps: [{id: a, type: approval, timeout: 1h}, {id: b, type: delay, duration: 3d}, {id: c, type: notify, message: Late}]",
+    );
     let run = waiting(&sandbox, "--now 2030-01-01T00:00:00Z");
     sandbox.sh(&format!("askflow --now 2030-01-01T00:30:00Z approve {run}")).exits(3);
     sandbox.sh("askflow --now 2030-01-02T00:00:00Z work --once && askflow outbox").never_says("Late");
@@ -43,7 +48,9 @@ fn a_timeout_after_the_approval_changes_nothing() {
 
 #[test]
 fn two_waiting_branches_need_their_wait_ids() {
-    let sandbox = one_flow("steps: [{id: p, type: parallel, branches: {x: [{id: a, type: approval}], y: [{id: b, type: approval}]}}]");
+    let sandbox = one_flow(
+        "steps: [{id: p, type: parallel, branches: {x: [{id: a, type: approval}], y: [{id: b, type: approval}]}}]",
+    );
     let run = waiting(&sandbox, "");
     sandbox.run(&["approve", &run]).exits(2).says("name one");
     let waits = shown(&sandbox, &run)["waits"].clone();
@@ -125,7 +132,9 @@ steps:
 
 #[test]
 fn an_upload_is_checked_kept_and_given_back() {
-    let sandbox = one_flow("steps: [{id: a, type: upload, field: scan, message: 'File?', accept: [.pdf]}, {id: b, type: complete, output: {id: scan.id}}]");
+    let sandbox = one_flow(
+        "steps: [{id: a, type: upload, field: scan, message: 'File?', accept: [.pdf]}, {id: b, type: complete, output: {id: scan.id}}]",
+    );
     sandbox.write("a.pdf", "%PDF");
     sandbox.write("a.exe", "MZ");
     let ran = sandbox.sh("askflow --json run app f --say a.exe --say a.pdf").exits(0);
@@ -135,7 +144,9 @@ fn an_upload_is_checked_kept_and_given_back() {
 
 #[test]
 fn moving_a_run_to_another_version_drops_old_inputs_and_refuses_new_required_ones() {
-    let sandbox = one_flow("inputs: [{name: old}]\nsteps: [{id: a, type: ask, field: word, message: 'Word?'}, {id: b, type: complete, message: One}]");
+    let sandbox = one_flow(
+        "inputs: [{name: old}]\nsteps: [{id: a, type: ask, field: word, message: 'Word?'}, {id: b, type: complete, message: One}]",
+    );
     let run = waiting(&sandbox, "--input old=x");
     sandbox.edit("app/workflows/f.yaml", "One", "Two");
     sandbox.edit("app/workflows/f.yaml", "name: old", "name: new");
@@ -174,19 +185,17 @@ fn killed_at(sync: usize, while_approving: bool) -> bool {
     let was_killed = !matches!(sandbox.sh(&format!("{kill} askflow {doomed}")).code, Some(0 | 3));
     let count = |line: &str| mock.seen().iter().filter(|sent| sent.line == line).count();
     let Some(run) = sandbox.ok(&["--json", "runs", "list", "--flow", "f"]).lines().pop() else { return was_killed };
-    let (run, mut is_approved) = (run["run_id"].as_str().unwrap(), while_approving);
+    let (run, mut is_approved) = (run["run_id"].as_str().expect("an id"), while_approving);
     let log = sandbox.ok(&["--json", "runs", "show", run, "--events"]).stdout;
     let recorded_looks = Some(count("GET /look/0")).filter(|_| log.contains("\"tool\":\"look\""));
     common::served::eventually(|| {
         sandbox.ok(&["work", "--once"]);
         let state = shown(&sandbox, run);
         assert!(is_approved || count("POST /charge/2") == 0);
-        for wait in state["waits"].as_array().into_iter().flatten() {
-            match wait["reason"].as_str() {
-                Some("attention") => drop(sandbox.run(&["runs", "resolve", run, "--done", "{}"])),
-                Some("approval") => is_approved = sandbox.run(&["approve", run]).code == Some(0),
-                _ => {}
-            }
+        if state["waits"][0]["reason"] == "approval" {
+            is_approved = sandbox.run(&["approve", run]).code == Some(0);
+        } else {
+            sandbox.run(&["runs", "resolve", run, "--done", "{}"]);
         }
         state["status"] == "completed"
     });

@@ -9,13 +9,16 @@ use serde_json::json;
 #[ignore = "needs PostgreSQL"]
 fn a_store_moves_from_sqlite_and_back_with_its_waiting_runs() {
     let mut sandbox = Sandbox::on_sqlite().with_example("refunds");
-    let run = sandbox.sh("askflow --json run refunds refund --as bob --say shelf --say Wobbly").exits(3).run_id();
+    let run = sandbox.sh("askflow --json run refunds refund --as bob --say Bookshelf --say Wobbly").exits(3).run_id();
     let target = postgres::new_database();
     sandbox.ok(&["backup", &target]);
-    sandbox.run(&["backup", &target]).says("not empty");
+    sandbox.run(&["backup", &target]).says("already holds data");
     sandbox.db = target;
     sandbox.ok(&["approve", &run]).says("R-1");
-    sandbox.sh("askflow backup back.db && askflow --db back.db run refunds refund --as ana --say lamp --say Dim").exits(0).says("R-2");
+    sandbox
+        .sh("askflow backup back.db && askflow --db back.db run refunds refund --as ana --say lamp --say Dim")
+        .exits(0)
+        .says("R-2");
 }
 
 #[test]
@@ -34,7 +37,9 @@ fn a_server_outlasts_the_loss_of_all_its_connections() {
     let sandbox = Sandbox::on_postgres().with_example("refunds");
     let (server, token) = (sandbox.serve(&["--draft", "refunds"]), sandbox.token("--role customer --person ana"));
     let name = sandbox.db.split(['/', '?']).nth(3).unwrap();
-    for (id, body) in [json!({"flow": "refund"}), json!({"text": "lamp"}), json!({"text": "Dim"})].into_iter().enumerate() {
+    for (id, body) in
+        [json!({"flow": "refund"}), json!({"text": "lamp"}), json!({"text": "Dim"})].into_iter().enumerate()
+    {
         let cut = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = $1";
         postgres::admin().execute(cut, &[&name]).unwrap();
         let turn = server.call(&token, "POST /v1/apps/refunds/conversations/c/messages", body).is(200);

@@ -45,13 +45,17 @@ fn overlapping_intervals_never_both_commit_and_codes_are_distinct() {
     assert!(done >= 4 && codes.len() == done, "{booked:#?}");
     booked.sort_by_key(|record| (record["room"].to_string(), record["at"].to_string()));
     let start = |record: &Value| record["at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second();
-    assert!(booked.windows(2).all(|two| two[0]["room"] != two[1]["room"] || start(&two[1]) - start(&two[0]) >= 45 * 60));
+    assert!(
+        booked.windows(2).all(|two| two[0]["room"] != two[1]["room"] || start(&two[1]) - start(&two[0]) >= 45 * 60)
+    );
 }
 
 #[test]
 fn racing_payments_never_pass_the_cap() {
     let sandbox = Sandbox::new().with_example("invoicing");
-    sandbox.sh("askflow run invoicing new-invoice --staff mia --for ana --say Ink --say 1 --say 1.05 --say no").exits(0);
+    sandbox
+        .sh("askflow run invoicing new-invoice --staff mia --for ana --say Ink --say 1 --say 1.05 --say no")
+        .exits(0);
     let pay = "askflow run invoicing take-payment --staff mia --no-ask --input invoice=INV-1 --input amount=0.1 --input method=cash";
     assert_eq!(count_done(&sandbox, (0..32).map(|_| pay.to_owned())), 10);
     assert_eq!(sandbox.records("invoicing", "invoice")[0]["balance"], 0.05);
@@ -63,13 +67,21 @@ fn slots_follow_the_clocks_across_daylight_saving() {
     let hours = "--set start_time=00:00 --set end_time=03:00 --set closed_days=monday --set duration_minutes=60";
     sandbox.sh(&format!("askflow apps configure clinic --set timezone=Europe/London {hours}")).exits(0);
     let offered = |now: &str, day: &str| {
-        let ran = sandbox.sh(&format!("askflow --json --now {now}T12:00:00Z run clinic book --as ana --say Ana --say rao --say {day}"));
+        let ran = sandbox.sh(&format!(
+            "askflow --json --now {now}T12:00:00Z run clinic book --as ana --say Ana --say rao --say {day}"
+        ));
         let times = ran.exits(3).events("ask").pop().unwrap();
         times["choices"].as_array().unwrap().iter().map(|choice| choice["value"].clone()).collect::<Vec<_>>()
     };
-    assert_eq!(offered("2030-03-29", "2030-03-30"), ["2030-03-30T00:00:00Z", "2030-03-30T01:00:00Z", "2030-03-30T02:00:00Z"]);
+    assert_eq!(
+        offered("2030-03-29", "2030-03-30"),
+        ["2030-03-30T00:00:00Z", "2030-03-30T01:00:00Z", "2030-03-30T02:00:00Z"]
+    );
     assert_eq!(offered("2030-03-29", "2030-03-31"), ["2030-03-31T00:00:00Z", "2030-03-31T01:00:00Z"]);
-    assert_eq!(offered("2030-03-29", "2030-04-02"), ["2030-04-01T23:00:00Z", "2030-04-02T00:00:00Z", "2030-04-02T01:00:00Z"]);
+    assert_eq!(
+        offered("2030-03-29", "2030-04-02"),
+        ["2030-04-01T23:00:00Z", "2030-04-02T00:00:00Z", "2030-04-02T01:00:00Z"]
+    );
 }
 
 #[test]
@@ -81,7 +93,8 @@ fn a_week_of_downtime_fires_each_reminder_once() {
         sandbox.sh(&format!("askflow --now 2030-01-07T08:00:00Z run clinic book --as p{day} {replies}")).exits(0);
     }
     assert_eq!(count_done(&sandbox, (0..4).map(|_| "askflow --now 2030-01-14T08:00:00Z work --once".to_owned())), 4);
-    let mut reminded: Vec<_> = sandbox.ok(&["--json", "outbox"]).lines().iter().map(|entry| entry["person"].to_string()).collect();
+    let mut reminded: Vec<_> =
+        sandbox.ok(&["--json", "outbox"]).lines().iter().map(|entry| entry["person"].to_string()).collect();
     reminded.sort();
     assert_eq!(reminded, ["\"p10\"", "\"p11\"", "\"p12\"", "\"p9\""]);
 }
@@ -146,7 +159,8 @@ fn both_databases_give_the_same_results() {
         let (sandbox, mut random) = (sandbox.with_app(SHELF), fastrand::Rng::with_seed(5));
         let mut step = || {
             let (id, price) = (format!("B-{}", random.u8(1..30)), f64::from(random.u8(..)) / 4.0);
-            let title = random.choice(["a", "Á", "b b", "B", "z\u{0}z", "10", "9", "日本", &"long ".repeat(900)].map(str::to_owned));
+            let title = random
+                .choice(["a", "Á", "b b", "B", "z\u{0}z", "10", "9", "日本", &"long ".repeat(900)].map(str::to_owned));
             let status = random.choice(["in", "lent", "lost"]);
             let ran = match random.u8(..10) {
                 0..3 => shelf(&sandbox, "add", json!({"title": title, "price": price})),
@@ -167,12 +181,19 @@ fn both_databases_give_the_same_results() {
 fn erasing_a_person_leaves_nothing_of_them_and_all_of_the_others() {
     let sandbox = Sandbox::new().with_example("clinic");
     for (person, time) in [("Zenobia", 1), ("Bartholomew", 2)] {
-        sandbox.sh(&format!("askflow run clinic book --as {person} --say {person} --say rao --say 3 --say {time} --say Cough")).exits(0);
+        sandbox
+            .sh(&format!(
+                "askflow run clinic book --as {person} --say {person} --say rao --say 3 --say {time} --say Cough"
+            ))
+            .exits(0);
     }
     sandbox.sh("askflow people export Zenobia").says("A-1001").never_says("Bartholomew");
     sandbox.sh("askflow people erase Zenobia && askflow backup copy.db").exits(0);
     sandbox.sh("grep -c Zenobia copy.db askflow.db | grep -v :0").exits(1);
-    assert_eq!((sandbox.records("clinic", "appointment").len(), sandbox.ok(&["--json", "runs", "list"]).lines().len()), (1, 1));
+    assert_eq!(
+        (sandbox.records("clinic", "appointment").len(), sandbox.ok(&["--json", "runs", "list"]).lines().len()),
+        (1, 1)
+    );
 }
 
 #[test]
@@ -181,7 +202,8 @@ fn pruning_spares_live_runs_and_records() {
     sandbox.sh("askflow --now 2030-01-01T00:00:00Z run refunds refund --as ana --say lamp --say Dim").exits(0);
     let live = sandbox.sh("askflow --json --now 2030-01-01T00:00:00Z run refunds refund --as bob").exits(3).run_id();
     sandbox.sh("askflow --now 2030-01-20T00:00:00Z runs prune --older-than 7d").exits(0);
-    let left: Vec<_> = sandbox.ok(&["--json", "runs", "list"]).lines().iter().map(|run| run["run_id"].clone()).collect();
+    let left: Vec<_> =
+        sandbox.ok(&["--json", "runs", "list"]).lines().iter().map(|run| run["run_id"].clone()).collect();
     assert_eq!((left, sandbox.records("refunds", "refund").len()), (vec![live.into()], 1));
 }
 
@@ -192,7 +214,12 @@ fn the_corpus_billing_app_takes_invoices_from_import_to_payment() {
     sandbox.copy(common::shared("corpus/apps/billing-pro"), "app");
     let at = |day: &str, line: &str| sandbox.sh(&format!("askflow --now 2026-{day}T12:00:00Z {line}")).exits(0);
     let pay = |day: &str, invoice: &str, amount: &str| {
-        at(day, &format!("run app record-payment --staff sam --say {invoice} --say {amount} --say cash --say none --say today"));
+        at(
+            day,
+            &format!(
+                "run app record-payment --staff sam --say {invoice} --say {amount} --say cash --say none --say today"
+            ),
+        );
         let paid = sandbox.records("app", "invoice").into_iter().find(|record| record["invoice_number"] == invoice);
         paid.unwrap()["status"].clone()
     };
@@ -201,7 +228,8 @@ fn the_corpus_billing_app_takes_invoices_from_import_to_payment() {
     sandbox.write("small.csv", "invoice no,phone,total\nS-1,9876543210,0.3\n");
     at("07-04", "data import app invoice small.csv");
     assert_eq!([pay("07-04", "S-1", "0.1"), pay("07-04", "S-1", "0.2")], ["partially_paid", "paid"]);
-    let follow_ups = || sandbox.records("app", "follow_up").iter().map(|record| record["status"].clone()).collect::<Vec<_>>();
+    let follow_ups =
+        || sandbox.records("app", "follow_up").iter().map(|record| record["status"].clone()).collect::<Vec<_>>();
     at("08-03", "work --once");
     at("08-20", "work --once");
     assert_eq!(follow_ups(), ["pending"]);

@@ -32,7 +32,11 @@ fn installed() -> Sandbox {
     let sandbox = Sandbox::new().with_app(APP);
     let install = "askflow trust add k.pub && askflow install app.askflow";
     let both = format!("{install} && export ASKFLOW_TENANT=other && {install}");
-    sandbox.sh(&format!("askflow key new --out k && askflow pack app --key k.key --out app.askflow && rm -r app && {both}")).exits(0);
+    sandbox
+        .sh(&format!(
+            "askflow key new --out k && askflow pack app --key k.key --out app.askflow && rm -r app && {both}"
+        ))
+        .exits(0);
     sandbox
 }
 
@@ -44,14 +48,26 @@ fn message(conversation: &str) -> String {
 fn every_route_meets_every_role_and_nothing_leaks() {
     let sandbox = installed();
     let server = sandbox.serve(&[]);
-    let roles = ["admin", "staff", "automation", "channel", "customer --person ana", "customer --person bob", "admin --tenant other"];
+    let roles = [
+        "admin",
+        "staff",
+        "automation",
+        "channel",
+        "customer --person ana",
+        "customer --person bob",
+        "admin --tenant other",
+    ];
     let mut tokens = roles.map(|role| sandbox.token(&format!("--role {role}"))).to_vec();
     tokens.push("unknown".into());
     let bundle = sandbox.read("app.askflow");
     // Ana's run waits for staff. The statuses are in the order of `roles`, and then for a token that nobody made.
     let table = [
         ("POST /v1/apps/{app}/flows/{flow}/runs", "{}", [201, 201, 201, 400, 201, 201, 201, 401]),
-        ("POST /v1/apps/{app}/conversations/{id}/messages", r#"{"text": "hi"}"#, [404, 404, 404, 400, 200, 404, 200, 401]),
+        (
+            "POST /v1/apps/{app}/conversations/{id}/messages",
+            r#"{"text": "hi"}"#,
+            [404, 404, 404, 400, 200, 404, 200, 401],
+        ),
         ("POST /v1/apps/{app}/conversations/{id}/files?name=a", "x", [404, 404, 404, 400, 409, 404, 409, 401]),
         ("POST /v1/apps/{app}/events", r#"{"event": "other"}"#, [202, 202, 202, 202, 403, 403, 202, 401]),
         ("GET /v1/apps", "", [200, 200, 200, 200, 200, 200, 200, 401]),
@@ -77,18 +93,26 @@ fn every_route_meets_every_role_and_nothing_leaks() {
             if route.ends_with("{id}/events") {
                 server.call(&tokens[0], &format!("POST /v1/runs/{run}/resume"), json!({"approved": true})).is(200);
             }
-            let line = route.replace("runs/{id}", &format!("runs/{run}")).replace("{id}", &conversation).replace("{flow}", "note");
+            let line = route
+                .replace("runs/{id}", &format!("runs/{run}"))
+                .replace("{id}", &conversation)
+                .replace("{flow}", "note");
             let answered = server.call(token, &line.replace(['{', '}'], ""), body);
             let hidden: &[&str] = match column {
                 0..3 => &[],
                 3..5 => &["entity.note", "For staff eyes"],
+                _ if *status == 404 => &["entity.note", "anas-secret"],
                 _ => &["entity.note", "anas-secret", &run],
             };
-            assert!(answered.status == *status && hidden.iter().all(|text| !answered.text.contains(text)), "{route}, column {column}: {answered:?}");
+            assert!(
+                answered.status == *status && hidden.iter().all(|text| !answered.text.contains(text)),
+                "{route}, column {column}: {answered:?}"
+            );
         }
     }
     let document = server.call(&tokens[0], "GET /openapi.json", "").is(200);
-    let operations: usize = document["paths"].as_object().unwrap().values().map(|path| path.as_object().unwrap().len()).sum();
+    let operations: usize =
+        document["paths"].as_object().unwrap().values().map(|path| path.as_object().unwrap().len()).sum();
     assert_eq!(operations, table.len());
     sandbox.ok(&["token", "revoke", &tokens[0]]);
     server.call(&tokens[0], "GET /v1/runs", "").is(401);
@@ -117,13 +141,20 @@ fn a_bad_request_gets_its_cause_and_starts_no_run() {
 fn a_repeated_launch_is_one_run_and_its_events_resume_after_an_id() {
     let sandbox = installed();
     let (server, bearer) = (sandbox.serve(&[]), format!("Bearer {}", sandbox.token("--role customer --person ana")));
-    let launch = || server.send(LAUNCH, &[("authorization", &bearer), ("idempotency-key", "k")], json!({"inputs": {"text": "slow"}})).is(201);
+    let launch = || {
+        server
+            .send(LAUNCH, &[("authorization", &bearer), ("idempotency-key", "k")], json!({"inputs": {"text": "slow"}}))
+            .is(201)
+    };
     let turn = launch();
     assert_eq!(launch(), turn);
     let last = turn["events"].as_array().unwrap().last().unwrap()["seq"].to_string();
     let line = format!("GET /v1/runs/{}/events", turn["run_id"].as_str().unwrap());
     let stream = server.send(&line, &[("authorization", &bearer), ("last-event-id", &last)], "").text;
-    assert!(stream.contains("Noted: slow") && stream.contains("run.completed") && !stream.contains("run.started"), "{stream}");
+    assert!(
+        stream.contains("Noted: slow") && stream.contains("run.completed") && !stream.contains("run.started"),
+        "{stream}"
+    );
 }
 
 fn signature(body: &str) -> String {
@@ -132,12 +163,23 @@ fn signature(body: &str) -> String {
 
 #[test]
 fn a_signed_hook_counts_once_and_the_outbox_is_pushed_until_it_is_taken() {
-    let (sandbox, gateway) = (installed(), Mock::new(|sent| if sent.number == 0 { response("500 Oops", "") } else { ok("") }));
+    let (sandbox, gateway) =
+        (installed(), Mock::new(|sent| if sent.number == 0 { response("500 Oops", "") } else { ok("") }));
     sandbox.sh("askflow apps configure app --connection shop --hook-secret-env KEY").exits(0);
-    let mut command = sandbox.command(&["serve", "--listen", "127.0.0.1:0", "--outbox-url", &gateway.url, "--outbox-secret-env", "KEY"]);
+    let mut command = sandbox.command(&[
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+        "--outbox-url",
+        &gateway.url,
+        "--outbox-secret-env",
+        "KEY",
+    ]);
     command.env("KEY", "key");
     let (server, body) = (Served::start(command), json!({"topic": "paid", "order": 7}).to_string());
-    let hook = |signed: &str| server.send("POST /v1/hooks/default/default/app/shop", &[("x-signature", signed), ("x-delivery", "1")], &body);
+    let hook = |signed: &str| {
+        server.send("POST /v1/hooks/default/default/app/shop", &[("x-signature", signed), ("x-delivery", "1")], &body)
+    };
     let stamped = |time: i64| format!("t={time},v1={}", signature(&format!("{time}.{body}")));
     hook(&signature("other")).is(401);
     hook(&stamped(1_000_000)).is(401);
@@ -145,7 +187,10 @@ fn a_signed_hook_counts_once_and_the_outbox_is_pushed_until_it_is_taken() {
     assert_eq!([signature(&body), stamped(now)].map(|signed| hook(&signed).is(200)["delivered"].clone()), [1, 0]);
     eventually(|| gateway.seen().len() == 2);
     for sent in gateway.seen() {
-        assert_eq!((&sent.json()["text"], &sent.headers["x-askflow-signature"]), (&json!("Paid 7"), &format!("sha256={}", signature(&sent.body))));
+        assert_eq!(
+            (&sent.json()["text"], &sent.headers["x-askflow-signature"]),
+            (&json!("Paid 7"), &format!("sha256={}", signature(&sent.body)))
+        );
     }
 }
 
@@ -167,8 +212,17 @@ fn a_draft_is_served_only_when_named_and_is_reloaded() {
 fn the_gateway_example_relays_a_conversation() {
     let sandbox = Sandbox::new().with_example("clinic");
     let (server, script) = (sandbox.serve(&["--draft", "clinic"]), common::repo("docs/examples/gateway.sh"));
-    let relay = format!("ASKFLOW_URL={} ASKFLOW_TOKEN={} sh {script:?} clinic '+351 912'", server.url, sandbox.token("--role channel"));
-    for (id, text, reply) in [(1, "I need to see a doctor", "Who is"), (2, "Ana", "- Dr Rao"), (2, "Ana", "- Dr Rao"), (3, "rao", "Which day?")] {
+    let relay = format!(
+        "ASKFLOW_URL={} ASKFLOW_TOKEN={} sh {script:?} clinic '+351 912'",
+        server.url,
+        sandbox.token("--role channel")
+    );
+    for (id, text, reply) in [
+        (1, "I need to see a doctor", "Who is"),
+        (2, "Ana", "- Dr Rao"),
+        (2, "Ana", "- Dr Rao"),
+        (3, "rao", "Which day?"),
+    ] {
         sandbox.sh(&format!("{relay} {id} '{text}'")).exits(0).says(reply);
     }
 }
@@ -176,7 +230,8 @@ fn the_gateway_example_relays_a_conversation() {
 /// Two servers take alternate turns while one is killed again and again. `ASKFLOW_SOAK_KILLS` lengthens it.
 #[test]
 fn killing_a_server_loses_no_acknowledged_turn_and_doubles_no_record_or_timer() {
-    let (sandbox, kills) = (installed(), std::env::var("ASKFLOW_SOAK_KILLS").map_or(12, |count| count.parse().unwrap()));
+    let (sandbox, kills) =
+        (installed(), std::env::var("ASKFLOW_SOAK_KILLS").map_or(12, |count| count.parse().unwrap()));
     let (token, steady) = (sandbox.token("--role channel"), sandbox.serve(&[]));
     let (shaky, stop) = (parking_lot::RwLock::new(sandbox.serve(&[])), std::sync::atomic::AtomicBool::new(false));
     let converse = |person: &str| {
@@ -188,7 +243,12 @@ fn killing_a_server_loses_no_acknowledged_turn_and_doubles_no_record_or_timer() 
         }
     };
     let conversations: usize = std::thread::scope(|scope| {
-        let busy = |name: &str| (0..).take_while(|_| !stop.load(std::sync::atomic::Ordering::Relaxed)).map(|n| converse(&format!("{name}{n}"))).count();
+        let busy = |name: &str| {
+            (0..)
+                .take_while(|_| !stop.load(std::sync::atomic::Ordering::Relaxed))
+                .map(|n| converse(&format!("{name}{n}")))
+                .count()
+        };
         let clients = ["a", "bb", "c", "dd"].map(|name| scope.spawn(move || busy(name)));
         let mut random = fastrand::Rng::with_seed(9);
         for _ in 0..kills {

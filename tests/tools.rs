@@ -12,7 +12,17 @@ const SECRET: &str = "s3cret-value";
 
 fn connected(sandbox: Sandbox, connection: &str, mock: &Mock) -> Sandbox {
     sandbox.write("secret", SECRET);
-    sandbox.ok(&["apps", "configure", "app", "--connection", connection, "--url", &mock.url, "--secret-file", "secret"]);
+    sandbox.ok(&[
+        "apps",
+        "configure",
+        "app",
+        "--connection",
+        connection,
+        "--url",
+        &mock.url,
+        "--secret-file",
+        "secret",
+    ]);
     sandbox
 }
 
@@ -46,12 +56,17 @@ fn a_value_stays_text_in_every_place_and_the_secret_is_kept_nowhere() {
     sandbox.ok(&["--json", "run", "app", "f", "--input", &format!("word={word}")]).never_says(SECRET);
     let (sent, encoded) = (&mock.seen()[0], "..%2Fa%20b%3Fc%3Dd%26e%23%7B%7B%207%2A7%20%7D%7D%22%0A");
     assert_eq!(sent.line, format!("POST /things/{encoded}?q={encoded}"));
-    assert_eq!((sent.json(), &sent.headers["authorization"]), (json!({"said": format!("x {word}")}), &format!("Bearer {SECRET}")));
+    assert_eq!(
+        (sent.json(), &sent.headers["authorization"]),
+        (json!({"said": format!("x {word}")}), &format!("Bearer {SECRET}"))
+    );
     sandbox.sh(&format!("askflow backup copy.db && grep {SECRET} copy.db")).exits(1);
     sandbox.run(&["run", "app", "f", "--input", "word=.."]).exits(1);
     let sandbox = calling(&mock, "headers: {x-word: '{word}'}", "");
     sandbox.run(&["run", "app", "f", "--input", "word=a\r\nx-admin: yes"]);
-    assert!(mock.seen().iter().skip(1).all(|sent| !sent.headers.contains_key("x-admin") && sent.line != "GET /things/.."));
+    assert!(
+        mock.seen().iter().skip(1).all(|sent| !sent.headers.contains_key("x-admin") && sent.line != "GET /things/..")
+    );
 }
 
 #[test]
@@ -80,7 +95,7 @@ fn only_a_call_that_is_safe_to_repeat_is_tried_again_and_under_one_key() {
         ("method: POST", "429 Slow down\r\nretry-after: 0", 2),
     ] {
         let mock = Mock::new(move |request| if request.number == 0 { response(first, "") } else { ok("{\"n\": 1}") });
-        run(&calling(&mock, tool, "")).exits(2 - calls);
+        run(&calling(&mock, tool, "max_attempts: 3")).exits(2 - calls);
         let keys: Vec<_> = mock.seen().iter().map(|sent| sent.headers["idempotency-key"].clone()).collect();
         assert_eq!(keys, vec![keys[0].clone(); calls as usize], "{tool} after {first}");
     }
@@ -101,7 +116,9 @@ fn a_write_that_timed_out_waits_for_an_operator_whatever_the_step_says() {
 
 #[test]
 fn a_one_time_code_verifies_an_email_and_is_stored_only_as_a_hash() {
-    let mock = Mock::new(|_| ok(json!([{"ref": "mine", "email": "ANA@example.com"}, {"ref": "theirs", "email": "bob@example.com"}])));
+    let mock = Mock::new(|_| {
+        ok(json!([{"ref": "mine", "email": "ANA@example.com"}, {"ref": "theirs", "email": "bob@example.com"}]))
+    });
     let sandbox = Sandbox::new().with_app(
         "
 --- connections/api.yaml
@@ -118,8 +135,14 @@ steps: [{id: find, type: tool, tool: orders, input_map: {}}, {id: show, type: co
     );
     let sandbox = connected(sandbox, "api", &mock);
     sandbox.write("config.yaml", "commands: {mail: {run: [tee, sent.json]}}\ncode_sender: mail");
-    let id = sandbox.sh("askflow --json --config config.yaml run app f --as ana --say ana@example.com --say 1").exits(3).run_id();
-    let code = serde_json::from_str::<serde_json::Value>(&sandbox.read("sent.json")).unwrap()["code"].as_str().unwrap().to_owned();
+    let id = sandbox
+        .sh("askflow --json --config config.yaml run app f --as ana --say ana@example.com --say 1")
+        .exits(3)
+        .run_id();
+    let code = serde_json::from_str::<serde_json::Value>(&sandbox.read("sent.json")).unwrap()["code"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     assert!(mock.seen().is_empty());
     sandbox.ok(&["--config", "config.yaml", "resume", &id, "--say", &code]).says("mine").never_says("theirs");
     sandbox.ok(&["--json", "runs", "show", &id, "--events"]).never_says(&format!("\"{code}\""));
@@ -161,18 +184,29 @@ fn the_corpus_shop_never_shows_another_customers_order() {
     let sandbox = corpus_app("shopify", &mock);
     sandbox.sh("askflow --json run app list-my-orders --as ana").exits(0).says("#1001").never_says("#1002");
     sandbox.sh("askflow run app get-my-order --as ana --say 1002").exits(0).never_says("bob@");
-    assert!(mock.seen().iter().all(|sent| sent.headers["x-shopify-access-token"] == SECRET && sent.line.contains("email=ana%40")));
+    assert!(
+        mock.seen()
+            .iter()
+            .all(|sent| sent.headers["x-shopify-access-token"] == SECRET && sent.line.contains("email=ana%40"))
+    );
 }
 
 #[test]
 #[ignore = "needs ../shared"]
 fn the_corpus_calendar_keeps_its_staff_tools_from_customers() {
-    let mock = Mock::new(|_| ok(json!({"collection": [{"name": "Intro", "invitee": {"email": "ana@example.com"}}, {"name": "Private"}]})));
+    let mock = Mock::new(|_| {
+        ok(json!({"collection": [{"name": "Intro", "invitee": {"email": "ana@example.com"}}, {"name": "Private"}]}))
+    });
     let sandbox = corpus_app("calendly", &mock);
     sandbox.sh("askflow run app list-my-bookings --as ana").exits(0).says("Intro").never_says("Private");
     sandbox.sh("askflow run app cancel-booking --as ana --say e1 --say Ill").exits(1);
     sandbox.sh("askflow run app list-event-types --staff sam").exits(0).says("Private");
     sandbox.sh("askflow run app cancel-booking --staff sam --say e1 --say Ill").exits(0).says("e1 cancelled");
-    let writes: Vec<_> = mock.seen().iter().filter(|sent| sent.line.starts_with("POST")).map(|sent| (sent.line.clone(), sent.json())).collect();
+    let writes: Vec<_> = mock
+        .seen()
+        .iter()
+        .filter(|sent| sent.line.starts_with("POST"))
+        .map(|sent| (sent.line.clone(), sent.json()))
+        .collect();
     assert_eq!(writes, [("POST /api/v2/scheduled_events/e1/cancellation".to_owned(), json!({"reason": "Ill"}))]);
 }

@@ -38,10 +38,30 @@ fn each_rule_has_an_example_that_breaks_it_and_one_that_does_not() {
 
 /// What comes just before a word that can be misspelt.
 const PLACES: [&str; 24] = [
-    "{{ ", "{{ visit.", "{{ invoice.", "| ", " type: ", "tool: entity.", "entity.invoice.", "choices_from: ",
-    "title_fields: [", "description_field: ", "filter.", "status: $literal:", "$context.", "then: ", "on_reject: ",
-    "on_timeout: ", "  flow: ", "      doctor: ", "      amount: ", "approver: ", "input_type: ", "when: not ",
-    "ref_entity: ", "sum_field: ",
+    "{{ ",
+    "{{ visit.",
+    "{{ invoice.",
+    "| ",
+    " type: ",
+    "tool: entity.",
+    "entity.invoice.",
+    "choices_from: ",
+    "title_fields: [",
+    "description_field: ",
+    "filter.",
+    "status: $literal:",
+    "$context.",
+    "then: ",
+    "on_reject: ",
+    "on_timeout: ",
+    "  flow: ",
+    "      doctor: ",
+    "      amount: ",
+    "approver: ",
+    "input_type: ",
+    "when: not ",
+    "ref_entity: ",
+    "sum_field: ",
 ];
 
 #[test]

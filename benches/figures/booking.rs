@@ -13,7 +13,7 @@ use crate::{BINARY, LOAD, peak_mb, percentile_ms, rate, scratch, timed};
 pub const APP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/figures/app");
 
 pub struct Clinic {
-    _folder: tempfile::TempDir,
+    pub folder: tempfile::TempDir,
     pub db: String,
 }
 
@@ -23,7 +23,7 @@ impl Clinic {
         let doctors: String = (0..20).map(|n| format!("Dr {n:02}\n")).collect();
         let slots: String = (0..2000).map(|n| format!("Dr {:02},{}:00Z,free\n", n % 20, slot(n / 20))).collect();
         let file = folder.path().join("rows.csv");
-        let clinic = Self { db: folder.path().join("bench.db").display().to_string(), _folder: folder };
+        let clinic = Self { db: folder.path().join("bench.db").display().to_string(), folder };
         for (entity, rows) in
             [("doctor", format!("name\n{doctors}")), ("slot", format!("doctor,starts,state\n{slots}"))]
         {
@@ -33,7 +33,7 @@ impl Clinic {
         Ok(clinic)
     }
 
-    fn open(&self) -> Result<App> {
+    pub fn open(&self) -> Result<App> {
         Ok(Runtime::open(&self.db, Options::default())?.workspace("default", "default")?.draft(APP, false)?)
     }
 
@@ -67,7 +67,14 @@ pub fn replies(number: usize) -> [String; 4] {
 
 pub fn through_the_library() -> Result<Value> {
     let clinic = Clinic::stocked()?;
-    let (before, app) = (clinic.bytes()?, clinic.open()?);
+    let before = clinic.bytes()?;
+    let (mut figures, conversations) = book_for_a_while(&clinic.open()?)?;
+    figures["bytes_per_run"] = json!((clinic.bytes()? - before) / conversations as u64);
+    clinic.check(conversations).map(|()| figures)
+}
+
+/// Gives the rate, and how many conversations there were.
+pub fn book_for_a_while(app: &App) -> Result<(Value, usize)> {
     let (mut times, mut conversations, began) = (Vec::new(), 0, Instant::now());
     while began.elapsed() < LOAD {
         let who = Identity::customer(&format!("c{conversations}"));
@@ -79,10 +86,7 @@ pub fn through_the_library() -> Result<Value> {
         ensure!(turn.status == Some(Status::Completed), "a booking ended with {:?}", turn.said());
         conversations += 1;
     }
-    let mut figures = rate(&mut times, began.elapsed());
-    drop(app);
-    figures["bytes_per_run"] = json!((clinic.bytes()? - before) / conversations as u64);
-    clinic.check(conversations).map(|()| figures)
+    Ok((rate(&mut times, began.elapsed()), conversations))
 }
 
 /// A new process, on an existing database, up to its first question.

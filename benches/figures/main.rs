@@ -1,13 +1,15 @@
 //! Measures the release binary and the library, with every turn synced. Each figure is one line of JSON.
 //!
-//! `cargo bench -- [library|start|http|validate|understand]...` runs the named parts, or all of them. When
+//! `cargo bench -- PART...` runs the named parts, or all of them. When
 //! `ASKFLOW_PEERS` names a command, it is run as `COMMAND PEER CLIENTS full SECONDS`, and its line is printed too.
 #![allow(clippy::print_stdout, reason = "the figures are the output")]
 
 mod booking;
 mod http;
+mod scale;
 mod text;
 
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -22,9 +24,15 @@ type Part = (&'static str, fn() -> Result<Value>, &'static [&'static str]);
 const PARTS: &[Part] = &[
     ("library", booking::through_the_library, &["floor 1 full 4", "langgraph 1 full 4"]),
     ("start", booking::first_question, &[]),
-    ("http", http::many_clients, &["restate 64 full 20"]),
+    ("http", http::many_clients, &["restate 64 full 20", "dbos 64 full 4"]),
+    ("waiting", http::waiting_runs, &[]),
     ("validate", text::validate, &["check-jsonschema"]),
     ("understand", text::understand, &[]),
+    ("route", scale::route, &[]),
+    ("records", scale::records, &[]),
+    ("install", scale::install, &[]),
+    ("graphs", scale::graphs, &[]),
+    ("cases", scale::cases, &[]),
 ];
 
 fn main() -> Result<()> {
@@ -55,6 +63,21 @@ fn timed<T>(times: &mut Vec<Duration>, work: impl FnOnce() -> T) -> T {
     let result = work();
     times.push(began.elapsed());
     result
+}
+
+/// Runs a line of `sh` in `folder`, where `askflow` is the release binary on `bench.db`.
+fn shell(folder: &Path, line: &str) -> Result<String> {
+    let line = format!("askflow() {{ '{BINARY}' --db bench.db \"$@\"; }}; {line}");
+    let ran = Command::new("sh").args(["-c", &line]).current_dir(folder).output()?;
+    ensure!(ran.status.success(), "{line}: {}", String::from_utf8_lossy(&ran.stderr));
+    Ok(String::from_utf8(ran.stdout)?)
+}
+
+/// The median time of some runs of `work`.
+fn median_ms<T>(runs: usize, mut work: impl FnMut() -> Result<T>) -> Result<f64> {
+    let mut times = Vec::new();
+    (0..runs).try_for_each(|_| timed(&mut times, &mut work).map(drop))?;
+    Ok(percentile_ms(&mut times, 50))
 }
 
 fn percentile_ms(times: &mut [Duration], percent: usize) -> f64 {

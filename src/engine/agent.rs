@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::fault::Fault;
 use super::machine::{Machine, Next, Stepped};
 use super::tool::{Invoked, Resolved};
-use super::{Effect, Target, launch};
+use super::{Target, launch};
 use crate::compile::{Flow, Step, Tool};
 use crate::model::step::{self, Kind, MemoryScope};
 use crate::model::{Agent, Expected, Surface, is_reserved};
@@ -367,11 +367,10 @@ impl<'a> Machine<'a> {
         state.messages.push(if calls.is_empty() { said } else { said.with("tool_calls", calls.to_vec()) }.into());
         (state.pending, state.rounds) = (calls.to_vec(), state.rounds + 1);
         let Some(result) = result else { return Ok(Next::Stay) };
-        let saved = state
-            .scope
-            .take()
-            .map(|scope| Effect::SaveTranscript { scope, messages: std::mem::take(&mut state.messages) });
-        self.out.effects.extend(saved);
+        if let Some(scope) = state.scope.take() {
+            let messages = std::mem::take(&mut state.messages);
+            self.env.world.save_transcript(&scope, &messages);
+        }
         self.set_result(step, result, Source::Model, Vec::new());
         Ok(Next::On)
     }

@@ -161,7 +161,7 @@ impl<'a> Machine<'a> {
             .and_then(|list| list.answers.last().cloned())
             .filter(|_| ask.empty_message.is_none() && !self.run.unattended);
         if let Some(mark) = filters.and_then(|answer| self.mark_of(&answer)) {
-            self.say(&[refused.unwrap_or_default(), nothing].join(" ").trim().to_owned());
+            self.say([refused.unwrap_or_default(), nothing].join(" ").trim());
             return Ok(self.rewind(mark));
         }
         if let Some(refused) = refused {

@@ -240,7 +240,7 @@ impl Machine<'_> {
             Note::Title(title) if !title.trim().is_empty() => self.run.title = Some(title.trim().to_owned()),
             Note::Transcript { scope, messages } => {
                 self.emit("tool.memory", &json!({"scope": scope}));
-                self.out.effects.extend(messages.map(|messages| Effect::SaveTranscript { scope, messages }));
+                messages.iter().for_each(|messages| self.env.world.save_transcript(&scope, messages));
             }
             Note::Emit { .. } | Note::Title(_) => {}
         }

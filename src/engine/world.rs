@@ -42,6 +42,7 @@ pub trait World {
     /// Why an outside call could not even be tried.
     fn unavailable(&self, target: &super::Target) -> Option<String>;
     fn transcript(&self, scope: &str) -> Vec<Value>;
+    fn save_transcript(&self, scope: &str, messages: &[Value]);
 
     /// What a reply that is no answer clearly asks for instead.
     fn digression(&self, text: &str) -> Option<Digression>;
@@ -138,10 +139,7 @@ pub enum Effect {
         person: Text,
         text: String,
     },
-    SaveTranscript {
-        scope: String,
-        messages: Vec<Value>,
-    },
+
     /// Store the file that came with the input.
     KeepFile(Id),
     Digress(Digression),

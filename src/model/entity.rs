@@ -426,6 +426,14 @@ impl Operation {
 }
 
 impl Entity {
+    /// Whether its name says that its people are the business's own, and meant to be seen.
+    pub fn is_public(&self) -> bool {
+        const PUBLIC: &str = "agent artist barber branch business clinic clinician coach company consultant dentist doctor driver employee \
+guide hotel instructor location office practitioner provider restaurant shop staff store stylist supplier teacher team \
+technician therapist trainer tutor vendor venue vet";
+        self.id.split('_').any(|word| PUBLIC.split(' ').any(|known| known == word.trim_end_matches('s')))
+    }
+
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields.iter().find(|field| field.name == name)
     }

@@ -228,10 +228,7 @@ impl<'a> Segment<'a> {
             Effect::Activity { person, text } => {
                 people::add_activity(self.tx, self.installed.row.space, &person, self.now, run.id, &text)?
             }
-            Effect::SaveTranscript { scope, messages } => {
-                let (holder, name) = transcript_place(&scope);
-                runs::save_part(self.tx, holder, &name, &pack(&messages))?;
-            }
+
             Effect::KeepFile(id) => {
                 runs::save_part(self.tx, run.id, &id.spell("file_"), self.file.unwrap_or_default())?
             }
@@ -326,6 +323,11 @@ impl<'a> Segment<'a> {
 fn transcript_place(scope: &str) -> (Id, String) {
     let (run, suffix) = scope.split_once(':').unwrap_or_default();
     (Id::of_run(run).unwrap_or_default(), format!("memory_{}", suffix.replace('\0', " ")))
+}
+
+pub(super) fn save_transcript(tx: &Tx, scope: &str, messages: &[Value]) -> Result<()> {
+    let (holder, name) = transcript_place(scope);
+    Ok(runs::save_part(tx, holder, &name, &pack(&messages))?)
 }
 
 pub(super) fn load_transcript(tx: &Tx, scope: &str) -> Result<Vec<Value>> {

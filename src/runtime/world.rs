@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::segment::{Segment, load_transcript};
+use super::segment::{Segment, load_transcript, save_transcript};
 use super::{Error, Result, Version};
 use crate::compile::Flow;
 use crate::engine::{Digression, Ending, Found, Hints, Input, Output, Refusal, Run, Status, Target, World};
@@ -284,6 +284,10 @@ impl World for RunWorld<'_> {
 
     fn transcript(&self, scope: &str) -> Vec<Value> {
         self.attempt(|| load_transcript(self.segment.tx, scope))
+    }
+
+    fn save_transcript(&self, scope: &str, messages: &[Value]) {
+        self.attempt(|| self.before_writing().and_then(|()| save_transcript(self.segment.tx, scope, messages)));
     }
 
     fn digression(&self, text: &str) -> Option<Digression> {

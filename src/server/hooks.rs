@@ -30,10 +30,12 @@ pub fn mac(secret: &str, parts: &[&[u8]]) -> Hmac<Sha256> {
 /// The header is the signature, with or without `sha256=`; or `t=TIME,v1=SIGNATURE`, over `TIME.BODY`.
 /// One with a time is good only near that time, so that it cannot be replayed later.
 fn is_signed(request: &Incoming, declared: &http::Hmac, secret: &str, now: jiff::Timestamp) -> Option<()> {
- const TOLERANCE_SECONDS: u64 = 300;
+    const TOLERANCE_SECONDS: u64 = 300;
     let header = request.header(&declared.header)?.trim();
     let part = |name: &str| header.split(',').find_map(|part| part.trim().strip_prefix(name));
-    if part("t=").is_some_and(|time| !time.parse().is_ok_and(|time| now.as_second().abs_diff(time) <= TOLERANCE_SECONDS)) {
+    if part("t=")
+        .is_some_and(|time| !time.parse().is_ok_and(|time| now.as_second().abs_diff(time) <= TOLERANCE_SECONDS))
+    {
         return None;
     }
     let (prefix, signature) = part("t=")
@@ -78,7 +80,11 @@ pub fn receive(api: &Api, request: &Incoming) -> Handled<Response> {
         ..binding
     })
     .inspect_err(|why| super::log_fault(why));
-    let signed = key.ok().flatten().filter(|key| !key.is_empty()).and_then(|key| is_signed(request, &hooks.hmac, &key, api.runtime.now()));
+    let signed = key
+        .ok()
+        .flatten()
+        .filter(|key| !key.is_empty())
+        .and_then(|key| is_signed(request, &hooks.hmac, &key, api.runtime.now()));
     signed.ok_or_else(|| Fault::new(StatusCode::UNAUTHORIZED, "the hook's signature is not valid"))?;
     let payload = Map::from(&request.json::<serde_json::Map<_, _>>()?);
     let in_body = || ["topic", "event", "type"].iter().find_map(|key| payload.text(key));

@@ -85,7 +85,7 @@ impl Diagnostic {
 
     /// The file's path.
     pub fn path(&self) -> &str {
-        &self.file.shown
+        self.file.shown.as_str()
     }
 
     /// The line and column, both from 1.

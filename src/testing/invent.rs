@@ -43,7 +43,8 @@ pub fn records(program: &Program, seed: usize) -> Map<String, Json> {
     let (app, mut all, mut count) = (&program.app, Map::<String, Json>::new(), 0);
     for entity in parents_first(app, &app.entities.keys().cloned().collect::<Vec<_>>()) {
         let variants = entity.fields.iter().map(|field| field.enum_values.len()).fold(2, usize::max).min(MOST_VARIANTS);
-        let owners: &[&str] = if entity.owned { &CUSTOMERS } else { &[""] };
+        let is_personal = entity.owned || !entity.is_public() && entity.fields.iter().any(|field| field.is_person());
+        let owners: &[&str] = if is_personal { &CUSTOMERS } else { &[""] };
         let mut rows = Vec::new();
         for (owner, variant) in owners.iter().flat_map(|owner| (0..variants).map(move |variant| (*owner, variant))) {
             count += 1;
@@ -86,7 +87,7 @@ fn record(
         };
         let name = if owner == CUSTOMERS[1] { format!("{} {PRIVATE}", field.name) } else { field.name.clone() };
         let value = match field.target() {
-            _ if field.is_person() => None,
+            _ if field.is_person() => (!entity.owned && !owner.is_empty()).then(|| json!(owner)),
             Some(target) => theirs(target),
             None if entity.relation_caps.iter().any(|cap| cap.field == field.name) => Some(json!(1)),
             None => Some(value(&field.expected, &name, if field.enum_values.is_empty() { number } else { variant })),

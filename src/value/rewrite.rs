@@ -124,7 +124,9 @@ impl Rewriter {
             let used = match self.local(&path) {
                 None => Some((path.clone(), self.guarding || self.tested.iter().any(|tested| tested == root))),
                 // A loop's variable stands for any item of its list.
-                Some((_, list)) => list.as_ref().filter(|_| !rest.is_empty()).map(|list| (format!("{list}.0.{rest}"), true)),
+                Some((_, list)) => {
+                    list.as_ref().filter(|_| !rest.is_empty()).map(|list| (format!("{list}.0.{rest}"), true))
+                }
             };
             self.uses.extend(used.map(|(path, guarded)| Use { path, guarded, bare_word: false, compared_to: None }));
             return Ok(path);

@@ -102,7 +102,12 @@ impl Sandbox {
     /// Runs the commands at the same time.
     pub fn together(&self, lines: impl IntoIterator<Item = String>) -> Vec<Ran> {
         let spawn = |line: String| {
-            self.program("sh").args(["-c", &line]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("sh starts")
+            self.program("sh")
+                .args(["-c", &line])
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .expect("sh starts")
         };
         let children: Vec<_> = lines.into_iter().map(spawn).collect();
         children.into_iter().map(|child| child.wait_with_output().expect("an exit").into()).collect()
@@ -174,7 +179,12 @@ impl Ran {
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.stdout.contains(text) && !self.stderr.contains(text), "{text:?} is in:\n{}\n{}", self.stdout, self.stderr);
+        assert!(
+            !self.stdout.contains(text) && !self.stderr.contains(text),
+            "{text:?} is in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 

@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule { program: Some(check), ..Rule::named("manifest-mism
 fn check(findings: &mut Findings, program: &Program) {
     let app = &program.app;
     let Some(manifest) = &app.manifest else { return };
-    let lists: [(&str, &str, &Option<Vec<String>>, BTreeSet<&str>); 4] = [
+    let lists: [(_, _, _, BTreeSet<&str>); 4] = [
         ("flows", "workflows", &manifest.flows, program.flows().map(|flow| flow.id()).collect()),
         ("entities", "entities", &manifest.entities, app.entities.keys().map(String::as_str).collect()),
         ("http_tools", "tools", &manifest.http_tools, app.tools.keys().map(String::as_str).collect()),

@@ -121,7 +121,8 @@ impl Check<'_> {
         let text = self.flow.file.text().get(node.span.start..node.span.end).unwrap_or_default();
         let in_word = |c: char| c.is_alphanumeric() || c == '_';
         let alone = |at: &usize| {
-            (word.starts_with('.') || !text[..*at].ends_with(|c| in_word(c) || c == '.')) && !text[at + word.len()..].starts_with(in_word)
+            (word.starts_with('.') || !text[..*at].ends_with(|c| in_word(c) || c == '.'))
+                && !text[at + word.len()..].starts_with(in_word)
         };
         let in_code = |at: &usize| !text.contains('{') || text[..*at].rfind('{') > text[..*at].rfind('}');
         let found = text.match_indices(word).map(|(at, _)| at).filter(alone).find(in_code);
