@@ -226,5 +226,5 @@ fn a_damaged_page_is_reported() {
     let half = bytes.len() / 2;
     bytes[half..].fill(0xAB);
     sandbox.write("copy.db", bytes);
-    sandbox.run(&["--db", "copy.db", "data", "list", "clinic", "appointment"]).exits(1).says("damaged");
+    sandbox.run(&["--db", "copy.db", "data", "list", "clinic", "appointment"]).exits(1).says("malformed");
 }

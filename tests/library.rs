@@ -24,9 +24,11 @@ steps:
   - {id: done, type: complete, output: {got: got}}";
 
 fn open(sandbox: &Sandbox, tool: LibraryTool) -> (Workspace, App) {
-    let workspace =
-        Runtime::open(&sandbox.db, Options::default().tool("work", tool)).unwrap().workspace("t", "w").unwrap();
-    let app = workspace.draft(sandbox.path("app"), false).unwrap();
+    let workspace = Runtime::open(&sandbox.db, Options::default().tool("work", tool))
+        .expect("a usable app")
+        .workspace("t", "w")
+        .expect("a usable app");
+    let app = workspace.draft(sandbox.path("app"), false).expect("a usable app");
     (workspace, app)
 }
 
