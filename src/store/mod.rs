@@ -4,6 +4,7 @@ pub mod apps;
 pub mod conversations;
 pub mod jobs;
 pub mod outbox;
+mod packed;
 mod postgres;
 pub mod runs;
 mod schema;
@@ -14,7 +15,8 @@ mod tx;
 use std::path::Path;
 
 pub(crate) use tx::args;
-pub use tx::{Cell, Row, Tx, from_json, pack, to_json, unpack};
+pub use packed::{pack, unpack};
+pub use tx::{Cell, Row, Tx, from_json, to_json};
 
 /// A fault of the database. Nothing of the transaction that met it was written.
 #[derive(Debug, thiserror::Error)]

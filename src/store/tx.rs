@@ -92,27 +92,6 @@ pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("stored types have text keys, so they serialize")
 }
 
-/// The format of snapshots and log entries: this byte, then the JSON as an LZ4 block after its length.
-const PACKED: u8 = 1;
-
-pub fn pack(value: &impl Serialize) -> Vec<u8> {
-    let mut json = Vec::with_capacity(4096);
-    serde_json::to_writer(&mut json, value).expect("stored types have text keys, so they serialize");
-    let mut packed = lz4_flex::block::compress_prepend_size(&json);
-    packed.insert(0, PACKED);
-    packed
-}
-
-pub fn unpack<T: DeserializeOwned>(packed: &[u8]) -> Result<T> {
-    let damaged = |why: &dyn ToString| StoreError::Damaged(why.to_string());
-    let block = packed.strip_prefix(&[PACKED]).ok_or(StoreError::Newer("this run"))?;
-    let json = lz4_flex::block::decompress_size_prepended(block).map_err(|why| damaged(&why))?;
-    // The values inside were within the depth limit when they came in, but the snapshot nests them further.
-    let mut reader = serde_json::Deserializer::from_str(std::str::from_utf8(&json).map_err(|why| damaged(&why))?);
-    reader.disable_recursion_limit();
-    T::deserialize(&mut reader).map_err(|why| damaged(&why))
-}
-
 /// What the two databases do differently.
 pub(super) trait Backend {
     fn run(&self, sql: &str, args: &[Cell]) -> Result<u64>;
