@@ -113,13 +113,18 @@ words:
   minus: minus, negative
   point: point
   and_a_half: and a half, and half, and one half
-  fractions: half, halves, third, thirds, quarter, quarters, fourth, fourths, fifth, fifths, sixths, sevenths, eighths, ninths, tenths, hundredths, over
+  fractions: half, halves, third, thirds, quarter, quarters, fourth, fourths, fifth, fifths, sixths, sevenths, eighths, ninths, tenths, hundredths, over, sec, moment
   pronoun_one: one
   pointing: that, this, which, no, any, every, another, other, new, good, last, next, first, second, same, different
   currency: $, €, £, ₹, ¥, dollar, dollars, buck, bucks, euro, euros, pound, pounds, quid, rupee, rupees, rs, usd, eur, gbp, inr
   cents: cent, cents, pence
   bounds: between, more than, less than, fewer than, at least, at most, later than, earlier than, before, after
+  and_me: me and, me plus, myself and, myself plus, and me, and myself, plus me, plus myself
   denial: not, never, dont, doesnt, didnt, isnt, arent, wasnt, wont, cant, cannot, couldnt, wouldnt, aint, except, instead
+  refusing: busy, unavailable, impossible, is out, is bad, is full, no good, not good, isnt good, not possible, not work, doesnt work, dont work, wont work, wont do, doesnt suit, cant make it, too early, too late, too soon
+  any: any, anything, anytime, whenever, whatever, every, all
+  excepting: but, bar, other than, apart from, besides
+  clause_ends: but, so, and, or, then, because, though
   light_verbs: make, come, work, use, put, say, said, mean, meant
   # Dates and times.
   the: the
@@ -160,20 +165,25 @@ words:
   hour_plus: ""
   hour_minus: ""
   oh: oh
+  zones: utc, gmt, bst, cet, cest, est, edt, cst, cdt, mst, mdt, pst, pdt, ist, aest, jst
   # Yes and no, inside a sentence.
   agreeing: 👍, 👌, absolutely, definitely, certainly, indeed, exactly, precisely, affirmative, positive, true, accurate, perfect, great, good, fine, alright, awesome, excellent, wonderful, fantastic, terrific, nice, cool, super, lovely, ideal, confirm, confirmed, agree, agreed, approve, approved, accept, works, work, suits, proceed, of course, go ahead, do it, please do, you bet, got it, thats it, that is it, that will do, thatll do, spot on, no problem, no worries, why not, uh huh, by all means, for sure, i do, i am, it is
   disagreeing: "👎, negatory, pass, false, wrong, incorrect, inaccurate, untrue, negative, disagree, decline, deny, mistaken, no way, dont think, it is not, i am not, i do not, it is false, it is wrong, it is incorrect"
   unsure: not sure, not actually sure, not quite sure, not too sure, no knowledge, no clue, dont remember, dont understand, do not have, dont have, unsure, not certain, uncertain, maybe, perhaps, possibly, dont know, do not know, dunno, no idea, idk, depends, not really sure, cant say, cant decide
+  hedging: wait, hold on, hang on, let me think, let me check, leave it, keep it, never mind, not yet, unless, only if, as long as, provided, one sec, one moment
+  urging: go ahead, do it, proceed, please do
+  if: if
   correcting: actually, instead, sorry, change, rather, wait, oops, on second thought, changed my mind, should be, make it, make that, i meant, switch
+  changing: change, actually, instead, make it, make that, i meant
   but: but, except, however
   questioning: what, whats, when, where, wheres, which, who, how, why, can, could, do, does, did, is, are, will, would
   # Names.
   name_cues: name is, names, name, surname, surname is, name to, surname to, name of, name as, name was, call me, go by, called, named, under, this is, known as
   weak_name_cues: to, for, with, from, i am, im, its, it is, by
   name_words: name, names, surname, full, first, last, here, speaking, and
-  name_particles: de, del, la, van, von, der, bin, al, da, di, le, du
-  also_names: will, may, an, do, my, mark, bill, sun, mon, day, young, long, good, wait, bucks, grant, so, he, you
+  name_particles: de, del, la, van, von, der, bin, al, da, di, le, du, dos, das, los, den, ten, ter, el
+  also_names: will, may, an, do, my, mark, bill, sun, mon, day, young, long, good, wait, bucks, grant, so, he, you, son, child
   place_cues: in, at, near, on, from
   titles: dr, doctor, mr, mrs, ms, miss, prof
   titled: doctor, practitioner, clinician
-  ordinary: calling, por, favor, resend, amount, list, name, names, surname, full, first, last, call, called, named, under, send, sent, sending, transfer, transferred, pay, paid, payment, money, account, accounts, checking, savings, bank, card, loan, share, location, book, booked, booking, reserve, reservation, table, appointment, order, cancel, reschedule, move, moved, made, help, people, person, party, room, time, night, morning, evening, afternoon, ago, back, again, because, before, after, over, into, him, hers, mine, myself, friend, wife, husband, mother, father, check, find, show, look, looking, give, got, going, able, being, having, thats, theres, hes, shes, were, youre, instead, only, still, too, very, really, well, new, old, other, same, next, each, every, something, anything, someone, number, phone, email, address, details, speaking, spelled, spelt, update, set, add, open, close, yet, already, while, since, until, these, those, own, must, am, pm, last, minutes, hours, bill, balance, seat, seats, tickets, ticket, available
+  ordinary: calling, por, favor, resend, amount, list, name, names, surname, full, first, last, call, called, named, under, send, sent, sending, transfer, transferred, pay, paid, payment, money, account, accounts, checking, savings, bank, card, loan, share, location, book, booked, booking, reserve, reservation, table, appointment, order, cancel, reschedule, move, moved, made, help, people, person, party, room, time, night, morning, evening, afternoon, ago, back, again, because, before, after, over, into, him, hers, mine, myself, friend, wife, husband, mother, father, check, find, show, look, looking, give, got, going, able, being, having, thats, theres, hes, shes, were, youre, instead, only, still, too, very, really, well, new, old, other, same, next, each, every, something, anything, someone, number, phone, email, address, details, speaking, spelled, spelt, update, set, add, open, close, yet, already, while, since, until, these, those, own, must, am, pm, last, minutes, hours, bill, balance, seat, seats, tickets, ticket, available, son, daughter, kid, child, baby, partner, brother, sister, mum, mom, dad, colleague, boss

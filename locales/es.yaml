@@ -110,13 +110,18 @@ words:
   minus: menos
   point: coma, punto
   and_a_half: y medio, y media
-  fractions: tercio, tercios, cuartos, quintos, mesa, cita, reserva
+  fractions: tercio, tercios, cuartos, quintos, mesa, cita, reserva, momento, momentito, par, segundo
   pronoun_one: uno, una
   pointing: cada
   currency: $, €, £, euro, euros, dólar, dólares, peso, pesos, eur, usd
   cents: céntimo, céntimos, centavo, centavos
   bounds: entre, más de, menos de, al menos, antes de, después de, antes del, después del
+  and_me: yo y, y yo
   denial: no, nunca, excepto, salvo
+  refusing: no puedo, no podemos, no me va, no me viene, imposible, ocupado, ocupada, fatal
+  any: cualquier, cualquiera, todo, todos
+  excepting: menos
+  clause_ends: pero, y, o, mejor, porque, entonces
   light_verbs: ir, venir, ser
   the: el, la
   of: de, del
@@ -156,10 +161,14 @@ words:
   hour_plus: y
   hour_minus: menos
   oh: ""
-  agreeing: perfecto, exacto, bien, bueno, genial, confirmo, adelante, cierto, verdad, de acuerdo, por supuesto, desde luego, eso es, sin problema
+  agreeing: perfecto, exacto, bien, bueno, genial, confirmo, adelante, cierto, verdad, de acuerdo, por supuesto, desde luego, eso es, sin problema, no hay problema
   disagreeing: falso, incorrecto, mal, para nada, de ninguna manera
   unsure: no sé, no lo sé, quizá, quizás, tal vez, a lo mejor, no estoy seguro, no estoy segura, depende
+  hedging: espera, un momento, déjalo, déjame pensar, todavía no, aún no, solo si, siempre que, a menos que
+  urging: adelante, hazlo
+  if: si
   correcting: mejor, perdón, espera, en realidad, cambia
+  changing: cambiar, cambia, en realidad, mejor
   but: pero, aunque
   questioning: ¿, qué, cuándo, dónde, cuál, quién, cómo, cuánto
   name_cues: me llamo, se llama, nombre es, nombre de, soy, llámame
@@ -170,4 +179,4 @@ words:
   place_cues: en, desde
   titles: dr, dra, doctor, doctora, sr, sra, don, doña
   titled: doctor, médico
-  ordinary: nombre, apellido, llamo, llama, reserva, reservar, mesa, cita, pedido, cancelar, cambiar, enviar, pagar, cuenta, personas, hora, tarde, noche, teléfono, correo
+  ordinary: nombre, apellido, llamo, llama, reserva, reservar, mesa, cita, pedido, cancelar, cambiar, enviar, pagar, cuenta, personas, hora, tarde, noche, teléfono, correo, hijo, hija, marido, mujer, esposo, esposa, madre, padre, hermano, hermana, amigo, amiga, pareja

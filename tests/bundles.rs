@@ -220,3 +220,47 @@ fn every_corpus_app_without_errors_packs_installs_and_runs() {
     assert!(installed.len() >= 3 && runs.len() == installed.len(), "{installed:?}: {runs:?}");
     assert!(runs.iter().all(|run| run["status"] != "failed"), "{runs:?}");
 }
+
+/// Installs a version whose entity has these keys.
+fn install_with(sandbox: &Sandbox, version: u8, entity: &str) -> common::Ran {
+    sandbox.write("n/manifest.yaml", format!("{{id: n, version: {version}.0.0}}"));
+    sandbox.write("n/workflows/f.yaml", "steps: [{id: a, type: complete}]");
+    sandbox.write("n/entities/thing.yaml", entity);
+    sandbox.sh("askflow pack n --key k.key --out n.askflow && rm -r n && askflow install n.askflow")
+}
+
+#[test]
+fn an_upgrade_strands_and_mangles_no_value_and_fills_new_computed_fields() {
+    let sandbox = packed(Sandbox::new());
+    install_with(&sandbox, 1, "fields: [{name: a, type: integer}, {name: tag}]").exits(0);
+    sandbox.sh("printf 'a,tag\\n3,007' > t.csv && askflow data import n thing t.csv").exits(0);
+    for (fields, why) in [
+        ("{name: c, renamed_from: b}, {name: tag}", "versions between"),
+        ("{name: b, renamed_from: a}, {name: a}, {name: tag}", "used again"),
+        ("{name: tag, renamed_from: a}", "already fields"),
+        ("{name: a, type: integer}, {name: tag, type: integer}", "leading zeros"),
+    ] {
+        install_with(&sandbox, 2, &format!("fields: [{fields}]")).exits(2).says(why);
+    }
+    let squared = "computed: [{field: square, op: multiply, left: b, right: b}]\nscope: customer";
+    install_with(
+        &sandbox,
+        2,
+        &format!("fields: [{{name: b, type: integer, renamed_from: a}}, {{name: square, type: integer}}]\n{squared}"),
+    )
+    .exits(0)
+    .says("become private");
+    assert_eq!(sandbox.records("n", "thing")[0]["square"], 9);
+    install_with(&sandbox, 3, "fields: [{name: c, type: integer, renamed_from: b}]").exits(0).says("no longer private");
+    sandbox.sh("askflow apps rollback n --to 1.0.0").exits(2).says("versions between");
+    sandbox.sh("askflow apps rollback n && askflow apps rollback n").exits(0);
+    assert_eq!(sandbox.records("n", "thing")[0]["a"], 3);
+}
+
+#[test]
+fn pack_never_writes_over_another_kind_of_file() {
+    packed(Sandbox::on_sqlite())
+        .sh("askflow pack hello --key k.key --out k.key; grep 'PRIVATE KEY' k.key")
+        .exits(0)
+        .says("not a bundle");
+}

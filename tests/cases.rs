@@ -67,12 +67,16 @@ fn coverage_names_the_lines_that_no_case_reached() {
 }
 
 #[test]
-fn a_recorded_conversation_passes_as_a_case() {
+fn a_recorded_conversation_passes_as_a_case_and_names_no_other_customer() {
     let sandbox = Sandbox::new().with_example("clinic");
     let replies = "--say 'Ana: \"A\" #1' --say rao --say 'no idea' --say 2 --say 1 --say 'A cough'";
     sandbox
-        .sh(&format!("rm clinic/tests/*; askflow run clinic book --as ana --record clinic/tests/live.yaml {replies}"))
+        .sh("rm clinic/tests/*; askflow run clinic book --as zed --say Zenobia --say rao --say 2 --say 1 --say Gout")
         .exits(0);
+    let record = format!("askflow run clinic book --as ana --record clinic/tests/live.yaml {replies}");
+    sandbox.sh(&record).exits(0).says("A-1002");
+    sandbox.sh(&record).exits(2).says("already there");
+    sandbox.sh("grep -E 'zed|Zenobia|Gout' clinic/tests/live.yaml").exits(1);
     sandbox.ok(&["test", "clinic", "--crash"]).says("1 passed");
 }
 

@@ -76,3 +76,34 @@ fn an_export_holds_no_formula_and_imports_again_without_loss() {
     assert_eq!(before.iter().map(|record| &record["note"]).collect::<Vec<_>>(), notes);
     assert_eq!(before, after);
 }
+
+#[test]
+fn a_stray_quote_swallows_no_rows() {
+    for rows in ["a,\"open\nb,x\nc,y\n", "a,\"12 inch\nb,x\nc,\"y\"\nd,z\n"] {
+        imported("a.csv", format!("sku,note\n{rows}")).0.exits(2).says("row 2: a quote");
+    }
+    assert_eq!(imported("a.csv", "sku,note\na,12\" nail\nb,\"two\r\nlines\"").1.len(), 2);
+}
+
+#[test]
+fn a_row_has_its_editors_number_with_any_line_ending() {
+    for ending in ["\n", "\r\n", "\r"] {
+        imported("a.csv", "sku,price\na,1\n\n\nb,x".replace('\n', ending)).0.exits(2).says("row 5");
+    }
+}
+
+#[test]
+fn a_workbook_gives_its_visible_sheet_and_no_formula_without_a_value() {
+    let workbook =
+        |name: &str| imported("a.xlsx", std::fs::read(common::repo(&format!("tests/fixtures/{name}.xlsx"))).unwrap());
+    assert_eq!(workbook("hidden-sheet").1, [json!(["shown", 2, null, null])]);
+    workbook("two-sheets").0.exits(2).says("both fit");
+    workbook("unsaved-formula").0.exits(2).says("row 2: a formula");
+}
+
+#[test]
+fn a_paid_amount_that_the_next_payment_would_replace_is_refused() {
+    let sandbox = Sandbox::new().with_example("invoicing");
+    sandbox.write("a.csv", "email,due,amount,paid\nana@example.com,2099-02-01,100,40\n");
+    sandbox.sh("askflow data import invoicing invoice a.csv").exits(2).says("`payment` records");
+}

@@ -131,7 +131,7 @@ steps:
 }
 
 #[test]
-fn an_upload_is_checked_kept_and_given_back() {
+fn an_upload_is_checked_and_outlasts_pruning() {
     let sandbox = one_flow(
         "steps: [{id: a, type: upload, field: scan, message: 'File?', accept: [.pdf]}, {id: b, type: complete, output: {id: scan.id}}]",
     );
@@ -139,7 +139,7 @@ fn an_upload_is_checked_kept_and_given_back() {
     sandbox.write("a.exe", "MZ");
     let ran = sandbox.sh("askflow --json run app f --say a.exe --say a.pdf").exits(0);
     let file = ran.events("run.completed")[0]["output"]["id"].as_str().unwrap().to_owned();
-    sandbox.sh(&format!("askflow runs file {} {file} back && cmp back a.pdf", ran.run_id())).exits(0);
+    sandbox.sh(&format!("askflow --now 2099-01-01T00:00:00Z runs prune --older-than 1d && askflow runs file {} {file} back && cmp back a.pdf", ran.run_id())).exits(0);
 }
 
 #[test]
@@ -212,4 +212,31 @@ fn a_kill_at_every_commit_repeats_no_unsafe_call_and_skips_no_approval() {
             scope.spawn(move || assert!((1..).take_while(|sync| killed_at(*sync, while_approving)).count() >= 2));
         }
     });
+}
+
+#[test]
+fn a_round_of_a_loop_never_uses_the_last_rounds_answer() {
+    let sandbox = one_flow(
+        "
+steps:
+  - id: each
+    type: for_each
+    items: '[9, 1]'
+    as: count
+    steps:
+      - {id: ask, type: ask, when: count > 5, field: why, message: 'Why?'}
+      - {id: add, type: assign, field: sum, expression: (sum or 0) + count}
+      - {id: tell, type: message, message: '{{ count }} for {{ why or nothing }}, {{ sum }} in all.'}",
+    );
+    sandbox.sh("askflow run app f --say party").exits(0).says("9 for party, 9 in all.\n1 for , 10 in all.");
+}
+
+#[test]
+fn a_call_that_a_failing_sibling_cuts_off_is_reported() {
+    let sandbox = one_flow(
+        "steps: [{id: p, type: parallel, branches: {x: [{id: a, type: tool, tool: charge, input_map: {}}], y: [{id: b, type: tool, tool: check, input_map: {}}]}}]",
+    );
+    sandbox.write("c.yaml", "commands: {charge: {run: [sleep, '20']}, check: {run: ['false']}}");
+    sandbox.sh("askflow --config c.yaml run app f").exits(1).says("perhaps called charge");
+    sandbox.ok(&["outbox"]).says("charge, which may or may not have happened");
 }

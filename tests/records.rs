@@ -236,3 +236,42 @@ fn the_corpus_billing_app_takes_invoices_from_import_to_payment() {
     assert_eq!(pay("08-21", "INV-1001", "15000"), "paid");
     assert_eq!(follow_ups(), ["completed"]);
 }
+
+#[test]
+fn a_delete_leaves_no_sum_over_its_cap_and_no_required_relation_loose() {
+    let sandbox = Sandbox::new().with_app(
+        "
+--- entities/bill.yaml
+fields: [{name: name, type: string}, {name: total, type: float}]
+--- entities/part.yaml
+fields: [{name: name, type: string}, {name: bill, type: relation, ref_entity: bill, required: true}, {name: sum, type: float}]
+relation_caps: [{field: sum, relation: bill, parent_field: total}]
+--- data/bill.csv
+name,total
+b,100
+--- data/part.csv
+name,bill,sum
+first,b,100
+refund,b,-50
+again,b,50
+--- workflows/part.yaml
+steps: [{id: a, type: tool, tool: entity.part.delete, input_map: {id: id}}]
+--- workflows/bill.yaml
+steps: [{id: a, type: tool, tool: entity.bill.delete, input_map: {id: id}}]",
+    );
+    for (entity, id, code) in [("part", "refund", 1), ("bill", "b", 1), ("part", "again", 0), ("part", "refund", 0)] {
+        shelf(&sandbox, entity, json!({"id": id})).exits(code);
+    }
+}
+
+#[test]
+fn what_cannot_be_meant_is_refused() {
+    Sandbox::new().with_app(HALL).sh(&book("a", 0, 99_999_999_999)).exits(1).says("minutes");
+    let sandbox = Sandbox::on_sqlite().with_example("clinic");
+    sandbox.sh("askflow backup copy.db").exits(2).says("no database");
+    sandbox.sh("askflow data list clinic doctor --filter nmae=x").exits(2).says("did you mean `name`");
+    sandbox
+        .sh("askflow apps configure clinic --set closed_days=weekends && askflow run clinic book --say Ana --say rao")
+        .exits(1)
+        .says("weekends");
+}

@@ -264,3 +264,24 @@ fn killing_a_server_loses_no_acknowledged_turn_and_doubles_no_record_or_timer() 
     let people: std::collections::BTreeSet<_> = told.iter().map(|entry| entry["person"].to_string()).collect();
     assert_eq!([told.len(), people.len(), sandbox.records("app", "note").len()], [conversations; 3]);
 }
+
+#[test]
+fn a_runs_stream_holds_its_childrens_events_and_resumes_after_any_of_them() {
+    let sandbox = Sandbox::new().with_example("refunds");
+    let (server, bearer) =
+        (sandbox.serve(&["--draft", "refunds"]), format!("Bearer {}", sandbox.token("--role staff")));
+    let inputs = json!({"inputs": {"order": "Desk lamp", "reason": "Dim"}});
+
+    let turn = server.send("POST /v1/apps/refunds/flows/refund/runs", &[("authorization", &bearer)], inputs).is(201);
+    let line = format!("GET /v1/runs/{}/events", turn["run_id"].as_str().unwrap());
+    let after = |id: &str, field: &str| {
+        let stream = server.send(&line, &[("authorization", &bearer), ("last-event-id", id)], "").text;
+        stream.lines().filter_map(|line| Some(line.strip_prefix(field)?.to_owned())).collect::<Vec<_>>()
+    };
+    let (events, ids) = (after("", "data: "), after("", "id: "));
+    assert_eq!(json!(events.iter().map(|event| event.parse().unwrap()).collect::<Vec<Value>>()), turn["events"]);
+    assert!(events.iter().any(|event| event.contains("pay-out")));
+    for (index, id) in ids.iter().enumerate() {
+        assert_eq!(after(id, "data: "), events[index + 1..], "after {id}");
+    }
+}

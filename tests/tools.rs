@@ -210,3 +210,9 @@ fn the_corpus_calendar_keeps_its_staff_tools_from_customers() {
         .collect();
     assert_eq!(writes, [("POST /api/v2/scheduled_events/e1/cancellation".to_owned(), json!({"reason": "Ill"}))]);
 }
+
+#[test]
+fn a_long_number_in_a_response_keeps_every_digit() {
+    let mock = Mock::new(|_| ok("{\"n\": [12345678901234567890123, 0.12345678901234567891, \"7\"]}"));
+    run(&calling(&mock, "", "")).exits(0).says("12345678901234567890123").says("0.12345678901234567891");
+}

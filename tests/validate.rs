@@ -217,3 +217,34 @@ fn the_schemas_accept_the_corpus_and_the_examples() {
     sandbox.write("f.yaml", "steps: [{id: a, type: complete, mesage: x}]");
     sandbox.sh(&format!("check-jsonschema --schemafile {:?} f.yaml", repo("schemas/flow.schema.json"))).exits(1);
 }
+
+#[test]
+fn slips_that_would_print_a_blank_or_never_work_are_found() {
+    for (file, old, new, found) in [
+        ("refunds/workflows/refund.yaml", "settings.no_approval_under", "settings.no_aproval_under", "no setting"),
+        ("refunds/workflows/refund.yaml", "{{ order_item.item }}", "{{ order.item }}", "order_item.item"),
+        ("clinic/workflows/cancel.yaml", "\"{{ appointment }} is", "\"{appointment} is", "as it stands"),
+        ("clinic/workflows/remind.yaml", "appointment.soon", "appointment.son", "appointment.soon"),
+        (
+            "clinic/workflows/book.yaml",
+            "reason: reason",
+            "reason: reason\n      status: $literal:cancelled",
+            "not a value",
+        ),
+        ("invoicing/entities/line.yaml", "min: 0}", "min: 5, max: 3}", "can fit"),
+    ] {
+        let app = file.split_once('/').unwrap().0;
+        let sandbox = Sandbox::on_sqlite().with_example(app);
+        sandbox.edit(file, old, new);
+        sandbox.run(&["validate", "--strict", app]).exits(1).says(found);
+    }
+}
+
+#[test]
+fn a_name_that_is_set_and_read_under_one_condition_is_no_warning() {
+    let sandbox = Sandbox::on_sqlite();
+    let asks = "{id: a, type: ask, field: tip, message: Tip}, {id: b, type: ask, when: tip, field: sum, message: Sum}";
+    sandbox
+        .write("f.yaml", format!("steps: [{asks}, {{id: c, type: complete, message: '{{{{ sum if tip else 0 }}}}'}}]"));
+    sandbox.ok(&["validate", "--strict", "f.yaml"]);
+}

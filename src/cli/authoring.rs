@@ -98,6 +98,14 @@ impl Graph {
         let [flow] = flows.iter().filter(is_named).collect::<Vec<_>>()[..] else {
             bail!("name one of the flows: {}", flows.iter().map(|flow| flow.id()).collect::<Vec<_>>().join(", "));
         };
+        if self
+            .out
+            .as_ref()
+            .and_then(|out| out.extension())
+            .is_some_and(|ending| ["png", "jpg", "pdf"].iter().any(|other| ending == *other))
+        {
+            bail!("a graph is written as SVG or as Mermaid text");
+        }
         let is_svg = self.format.map_or(
             self.out.as_ref().is_some_and(|out| out.extension().is_some_and(|ending| ending == "svg")),
             |format| format == Picture::Svg,

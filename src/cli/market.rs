@@ -137,6 +137,9 @@ impl Pack {
         if !Package::is_name(&self.out) {
             bail!("a bundle's name cannot end in .yaml; the usual ending is .askflow");
         }
+        if self.out.exists() && Package::read(&self.out).is_err() {
+            bail!("{} is already there, and is not a bundle", self.out.display());
+        }
         let seal =
             bundle::pack(&Location::of(&self.sign.path)?, &Key::load(self.sign.signing.key.as_deref())?, &self.out)?;
         global.report(&seal, || {
@@ -161,7 +164,9 @@ impl Publish {
     pub fn run(self, global: &Global) -> Result<()> {
         let key = Key::load(self.signing.key.as_deref())?;
         if self.yank || self.unyank {
-            return Ok(index::yank(&self.bundle, self.yank, &self.to, &key)?);
+            index::yank(&self.bundle, self.yank, &self.to, &key)?;
+            out::note(&format!("{} is {}.", self.bundle, if self.yank { "yanked" } else { "offered again" }));
+            return Ok(());
         }
         let entry = index::publish(Path::new(&self.bundle), &self.to, &key)?;
         global.report(&entry, || format!("Published {} {} to {}.", entry.id, entry.version, self.to.display()));

@@ -8,6 +8,7 @@ mod market;
 mod operate;
 mod out;
 mod people;
+mod picker;
 mod runs;
 mod scaffold;
 mod serve;
@@ -283,6 +284,11 @@ fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Emit(args) => args.run(global),
         Command::Work(args) => args.run(global),
         Command::Outbox(args) => args.run(global),
+        Command::Backup { .. }
+            if let Some(db) = global.db.as_ref().filter(|db| !db.contains("://") && !Path::new(db).exists()) =>
+        {
+            Err(anyhow!("there is no database {db}"))
+        }
         Command::Backup { destination } => {
             Ok(global.runtime()?.back_up(&destination).map(|()| note("The store has been copied."))?)
         }

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::talk::{Who, local_user};
+use super::talk::Who;
 use super::{Global, open, out};
-use crate::Surface;
+
 use crate::runtime::tokens::TokenRole;
 use crate::server::{self, Push};
 
@@ -99,11 +99,7 @@ impl Tokens {
 impl Mcp {
     pub fn run(self, global: &Global) -> Result<()> {
         let app = open(&global.workspace()?, &self.target, false)?;
-        let usual = if app.flows()?.iter().any(|flow| flow.is_offered_on(Surface::Customer)) {
-            Surface::Customer
-        } else {
-            Surface::Staff
-        };
-        Ok(server::mcp(app, self.who.identity().unwrap_or_else(|| local_user(usual)))?)
+        let who = self.who.in_app(&app)?;
+        Ok(server::mcp(app, who)?)
     }
 }

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use serde_json::Value as Json;
 
 use super::out::{self, note, plain};
-use super::terminal::{Replies, pick_one};
+use super::picker::{Picker, Picking};
+use super::terminal::Replies;
 use super::{Exit, Global, open, pair};
 use crate::runtime::Command;
 use crate::source::{Reader, folder, limits};
@@ -37,9 +38,18 @@ impl Who {
             .map(Identity::customer)
             .or(self.staff.as_deref().map(|name| Identity::staff(name).serving(self.serving.as_deref())))
     }
+
+    /// With nobody named, a local customer if the app has anything for customers, and otherwise local staff.
+    pub fn in_app(&self, app: &App) -> Result<Identity> {
+        if let Some(named) = self.identity() {
+            return Ok(named);
+        }
+        let has_customers = app.flows()?.iter().any(|flow| flow.is_offered_on(Surface::Customer));
+        Ok(local_user(if has_customers { Surface::Customer } else { Surface::Staff }))
+    }
 }
 
-pub fn local_user(surface: Surface) -> Identity {
+fn local_user(surface: Surface) -> Identity {
     if surface == Surface::Customer { Identity::customer("local") } else { Identity::staff("local") }
 }
 
@@ -162,7 +172,6 @@ impl<'a> Talk<'a> {
         let way_back = Arc::<Mutex<Option<String>>>::default();
         let known = way_back.clone();
         ctrlc::set_handler(move || {
-            let _ = console::Term::stderr().show_cursor();
             known.lock().iter().for_each(|command| note(&format!("\nSaved. To go on: {command}")));
             std::process::exit(Exit::Waiting as i32);
         })?;
@@ -258,6 +267,9 @@ impl Chat {
         let by_message = self.saying.message_id.as_ref().map(|id| format!("message:{id}"));
         let conversation =
             self.conversation.clone().or(by_message).unwrap_or_else(|| crate::value::Id::fresh().spell("conv_").into());
+        if let Some(path) = self.record.as_ref().filter(|path| path.exists()) {
+            bail!("{} is already there; give `--record` a new file", path.display());
+        }
         talk.recorder = self.record.as_ref().map(|_| Recorder::new(app, &who)).transpose()?;
         let address = |answer, id| {
             Command::message(app.id, Message { id, ..Message::new(who.clone(), answer).within(&conversation) })
@@ -274,16 +286,7 @@ impl Chat {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let workspace = global.workspace()?;
         let app = open(&workspace, &self.target, self.require_signature)?;
-        let usual = || {
-            app.flows().map(|flows| {
-                if flows.iter().any(|flow| flow.is_offered_on(Surface::Customer)) {
-                    Surface::Customer
-                } else {
-                    Surface::Staff
-                }
-            })
-        };
-        let who = self.who.identity().map_or_else(|| usual().map(local_user), Ok)?;
+        let who = self.who.in_app(&app)?;
         let talk = Talk::new(global, workspace, &self.saying, false)?;
         if talk.replies.is_typed() {
             note("Say what you need, or press Enter for a menu. Ctrl-D leaves.");
@@ -310,7 +313,14 @@ impl Run {
         let picked = match offered.len() {
             1 => Some(0),
             2.. if replies.is_typed() => {
-                pick_one("Which flow?", &offered.iter().map(|flow| out::one_line(flow.name())).collect::<Vec<_>>(), 0)?
+                out::say("Which flow?");
+                match Picker::new(&offered.iter().map(|flow| out::one_line(flow.name())).collect::<Vec<_>>(), 0, false)
+                    .ask()?
+                {
+                    Picking::These(picked) => picked.first().copied(),
+                    Picking::Typed(id) => offered.iter().position(|flow| flow.id() == id),
+                    Picking::Left => None,
+                }
             }
             _ => None,
         };

@@ -5,16 +5,13 @@ use std::io::{BufRead, IsTerminal, Read};
 
 use anyhow::{Context, Result};
 use console::Style;
-use dialoguer::theme::ColorfulTheme;
-use dialoguer::{FuzzySelect, MultiSelect};
 use serde_json::Value as Json;
 
 use super::out::{self, note, one_line, plain, say, styled};
+use super::picker::{Picker, Picking};
 use crate::Event;
 use crate::source::limits;
 use crate::understand::is_numbered;
-
-const PICKER_ROWS: usize = 12;
 
 pub enum Replies {
     Given(VecDeque<String>),
@@ -29,20 +26,6 @@ fn choices_of(payload: &Json) -> &[Json] {
 fn label_of(choice: &Json) -> String {
     let parts = ["group", "label", "description"].map(|key| one_line(&plain(&choice[key])));
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
-}
-
-/// An arrow-key picker with type-to-filter. `None` is Escape.
-pub fn pick_one(prompt: &str, labels: &[String], default: usize) -> std::io::Result<Option<usize>> {
-    out::flush();
-    let theme = ColorfulTheme::default();
-    let picked = FuzzySelect::with_theme(&theme)
-        .with_prompt(prompt)
-        .items(labels)
-        .default(default)
-        .max_length(PICKER_ROWS)
-        .report(false)
-        .interact_opt();
-    picked.map_err(|dialoguer::Error::IO(why)| why)
 }
 
 impl Replies {
@@ -133,35 +116,20 @@ impl Replies {
 
 fn typed(editor: &mut rustyline::DefaultEditor, question: &Json) -> Result<Option<String>> {
     let choices = choices_of(question);
-    let labels: Vec<String> = choices.iter().map(label_of).collect();
-    let picked = match question["multiple"] == true {
-        _ if choices.is_empty() => Ok(None),
-        true => {
-            let theme = ColorfulTheme::default();
-            let picker = MultiSelect::with_theme(&theme)
-                .with_prompt("Space marks, Enter sends, Esc lets you type")
-                .items(&labels)
-                .max_length(PICKER_ROWS)
-                .report(false);
-            picker.interact_opt().map_err(|dialoguer::Error::IO(why)| why)
-        }
-        false => {
-            let default = choices.iter().position(|choice| choice["value"] == question["suggested"]).unwrap_or(0);
-            pick_one("Filter, or Esc to type a reply", &labels, default).map(|picked| picked.map(|index| vec![index]))
-        }
-    };
-    match picked {
-        Err(why) if why.kind() == std::io::ErrorKind::Interrupted => {
-            return Ok(console::Term::stderr().show_cursor().ok().and(None));
-        }
-        Ok(Some(picked)) => {
-            let part = |key: &str| picked.iter().map(|index| plain(&choices[*index][key])).collect::<Vec<_>>();
-            styled(&format!("> {}", part("label").join(", ")), &Style::new().cyan());
-            return Ok(Some(part("label").join("\n")));
-        }
-        other => drop(other?),
+    if !choices.is_empty() {
+        let labels: Vec<String> = choices.iter().map(label_of).collect();
+        let first = choices.iter().position(|choice| choice["value"] == question["suggested"]).unwrap_or(0);
+        let reply = match Picker::new(&labels, first, question["multiple"] == true).ask()? {
+            Picking::These(picked) => {
+                picked.iter().map(|index| plain(&choices[*index]["label"])).collect::<Vec<_>>().join("\n")
+            }
+            Picking::Typed(text) => text,
+            Picking::Left => return Ok(None),
+        };
+        styled(&format!("> {}", one_line(&reply.replace('\n', ", "))), &Style::new().cyan());
+        return Ok(Some(reply));
     }
-    let suggested = Some(one_line(&plain(&question["suggested"]))).filter(|_| choices.is_empty()).unwrap_or_default();
+    let suggested = one_line(&plain(&question["suggested"]));
     match editor.readline_with_initial("> ", (&suggested, "")) {
         Ok(line) => Ok(editor.add_history_entry(&line).map(|_| Some(line))?),
         Err(rustyline::error::ReadlineError::Interrupted | rustyline::error::ReadlineError::Eof) => Ok(None),

@@ -51,7 +51,12 @@ fn caption(step: &Step) -> String {
         Kind::Agent(agent) => &agent.agent,
         _ => "",
     };
-    shortened(format!("{} {detail}", step.kind.name()).trim(), 38)
+    let guard = step
+        .when
+        .as_ref()
+        .filter(|_| !matches!(step.kind, Kind::Condition(_)))
+        .map(|when| format!(" if {}", when.source));
+    shortened(&(format!("{} {detail}", step.kind.name()).trim().to_owned() + &guard.unwrap_or_default()), 38)
 }
 
 fn shortened(text: &str, most: usize) -> String {

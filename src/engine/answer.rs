@@ -9,8 +9,8 @@ use super::{Effect, Purpose, Question, Status, Var};
 use crate::compile::Step;
 use crate::model::step::Ask;
 use crate::trust::{Person, Source};
-use crate::understand::{Choice, Picked, pick, pick_several};
-use crate::value::{Invalid, Json, Locale, Names, Text, Type, Value, simplified, split_path};
+use crate::understand::{Choice, Picked, Repair, pick, pick_several};
+use crate::value::{Invalid, Json, Locale, Map, Names, Text, Type, Value, simplified, split_path};
 
 /// A value, and the choices that it came from.
 type Answer = (Value, Vec<Choice>);
@@ -60,6 +60,11 @@ impl<'a> Machine<'a> {
         if matches!(question.purpose, Purpose::Code) {
             return Some(self.check_code(question, text));
         }
+        if let Purpose::Confirm(values) = &question.purpose
+            && let Some(corrected) = self.corrected(values, text)
+        {
+            return Some(self.put(self.confirmation_of(corrected)));
+        }
         let ask = self.ask_of(&question).map(|(_, ask)| ask);
         let (words, said) = (&self.env.locale.words, simplified(text.trim().trim_end_matches(['.', '!'])));
         let is_offered =
@@ -86,10 +91,18 @@ impl<'a> Machine<'a> {
         {
             return Some(found);
         }
+        if let Some(repair) = Repair::read_loosely(text, words).filter(|_| narrowed.is_empty()) {
+            return Some(self.carry_out(repair, question));
+        }
         if let Some(digression) = self.env.world.digression(text).filter(|_| narrowed.is_empty()) {
             self.out.effects.push(Effect::Digress(digression));
             self.wait_for(super::WaitKind::Question(Box::new(question)), None);
             return None;
+        }
+        if let Some(repair) =
+            Repair::read_change(text, self.hearing()).filter(|_| narrowed.is_empty() && self.can_go_back())
+        {
+            return Some(self.carry_out(repair, question));
         }
         let labels: Vec<&str> = question.choices.iter().map(|choice| choice.label.as_str()).collect();
         let opinion = narrowed
@@ -101,6 +114,19 @@ impl<'a> Machine<'a> {
             .and_then(|text| self.fit(ask, &question, &text.into()).ok())
             .map_or(question.suggested.clone(), |(value, _)| value);
         Some(self.put(Question { narrowed, error: Some(error), suggested, ..question }))
+    }
+
+    /// The values to confirm, with those that the reply gives anew, if it gives any: "no, 8pm".
+    fn corrected(&self, values: &Map, text: &str) -> Option<Map> {
+        let anew = |(name, value): (&str, &Value)| {
+            let expected = self.expected(name, None);
+            let is_readable =
+                !expected.kind.is_free_text() && ![Type::Boolean, Type::PersonName].contains(&expected.kind);
+            let heard = self.hearing().read(expected.kind, text).ok().filter(|_| is_readable);
+            let accepted = heard.and_then(|heard| expected.accept(&heard.value, self.env.locale).ok());
+            (Text::from(name), accepted.unwrap_or_else(|| value.clone()))
+        };
+        Some(values.iter().map(anew).collect()).filter(|corrected| corrected != values)
     }
 
     fn ask_of(&self, question: &Question) -> Option<(&'a Step, &'a Ask)> {
@@ -118,7 +144,8 @@ impl<'a> Machine<'a> {
         if question.choices.is_empty() {
             let heard = self.hearing().read(question.kind, text).map_err(Unread::Invalid)?;
             let answer = self.fit(ask, question, &heard.value).map_err(Unread::Invalid)?;
-            if heard.relative {
+            // "3:30" is read as it is written, which may not be what was meant.
+            if heard.relative || matches!(heard.value, Value::Time(time) if (1..7).contains(&time.hour())) {
                 let weekday = |date: Value| Some(self.env.locale.weekday(date)? + " ");
                 let day = Type::Date.convert(&heard.value, self.env.locale).ok().and_then(weekday).unwrap_or_default();
                 self.say(&self.prompt("read_as", &[("value", &(day + &heard.value.print(self.env.locale)))]));

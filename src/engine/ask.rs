@@ -227,6 +227,7 @@ impl<'a> Machine<'a> {
         let id = self.env.world.fresh_id();
         let file = crate::value::Map::new()
             .with("id", id.spell("file_"))
+            .with("run_id", self.run.id.as_run())
             .with("name", name)
             .with("type", media.essence_str())
             .with("size", size);

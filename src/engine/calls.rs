@@ -160,6 +160,21 @@ impl Machine<'_> {
         Ok(self.wait_for(WaitKind::Call(call), deadline))
     }
 
+    /// Says which calls of these frames are given up in flight, where that may have left something done.
+    pub fn abandon_calls(&mut self, of: impl Fn(&super::run::Frame) -> bool) {
+        let flying =
+            self.run.frames.iter().filter(|frame| of(frame)).filter_map(|frame| frame.wait.as_ref()?.call_in_flight());
+        let tools: Vec<String> =
+            flying.filter(|call| !call.repeatable).map(|call| call.target.name().to_owned()).collect();
+        for tool in tools {
+            let run = self.run.id.as_run();
+            self.out.effects.push(Effect::TellStaff(format!(
+                "{run} gave up its call to {tool}, which may or may not have happened."
+            )));
+            self.run.committed.push(format!("perhaps called {tool}"));
+        }
+    }
+
     fn park(&mut self, mut call: Box<Call>, reason: String) -> Next {
         let (tool, run) = (call.target.name(), self.run.id.as_run());
         self.emit("run.needs_attention", &json!({"tool": tool, "key": call.key, "reason": reason}));

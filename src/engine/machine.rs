@@ -282,6 +282,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn end(&mut self, status: Status, reason: Option<String>) -> Stepped {
+        self.abandon_calls(|_| true);
         let mut payload = match status {
             Status::Completed => json!({"output": Json(&self.run.output)}),
             Status::Failed => json!({"error": reason, "committed": self.run.committed}),

@@ -51,6 +51,7 @@ impl<'a> Machine<'a> {
         let (Kind::ForEach(each), Some(open)) = (&step.kind, self.frame().loops.last()) else { return Next::On };
         if let Some(item) = open.items.value.as_items().and_then(|items| items.get(open.index)) {
             let var = Var { value: item.clone(), part: None, ..open.items.clone() };
+            self.forget_last_round(step);
             self.set(each.item_name(), var);
             self.go_to(step.blocks.first().and_then(|(_, first)| *first));
             return Next::Stay;
@@ -61,6 +62,26 @@ impl<'a> Machine<'a> {
         self.go_to(Some(step.index));
         self.set_result(step, results.into(), Source::Assigned, Vec::new());
         Next::On
+    }
+
+    /// Empties the answers and results of a loop's steps, so that a step which this round skips leaves none behind.
+    /// What was assigned stays, for a running total.
+    fn forget_last_round(&mut self, each: &Step) {
+        let flow = self.env.flow;
+        let is_inside = |step: &Step| {
+            std::iter::successors(step.parent, |index| flow.steps[*index].parent).any(|index| index == each.index)
+        };
+        let is_stale = |var: &Var| {
+            !var.value.is_null()
+                && flow
+                    .step_named(&var.from)
+                    .is_some_and(|step| is_inside(step) && !matches!(step.kind, Kind::Assign(_)))
+        };
+        let frame = self.frame_mut();
+        for (name, var) in frame.vars.iter_mut().filter(|(name, var)| *name != super::run::SERVED && is_stale(var)) {
+            let before = std::mem::replace(var, Var { value: Value::Null, part: None, ..var.clone() });
+            frame.trail.last_mut().map(|mark| mark.undo.entry(name.clone()).or_insert(Some(before)));
+        }
     }
 
     fn end_round(&mut self, step: &Step) {
@@ -103,11 +124,9 @@ impl<'a> Machine<'a> {
     /// Takes out the current frame's branches, and theirs.
     pub fn drop_branches(&mut self) -> Vec<Frame> {
         let path = self.frame().path.clone();
-        let dropped = self
-            .run
-            .frames
-            .extract_if(.., |frame| frame.path != path && frame.path.starts_with(path.as_str()))
-            .collect();
+        let is_branch = |frame: &Frame| frame.path != path && frame.path.starts_with(path.as_str());
+        self.abandon_calls(is_branch);
+        let dropped = self.run.frames.extract_if(.., |frame| is_branch(frame)).collect();
         self.current = self.run.frames.iter().position(|frame| frame.path == path).unwrap_or(0);
         dropped
     }
@@ -160,7 +179,7 @@ impl<'a> Machine<'a> {
             Ok(child) => child,
             Err(why) => return self.deliver(Err(Fault::new(why))),
         };
-        child.caller = Some(Caller { run: self.run.id, step, path, isolated });
+        child.caller = Some(Caller { run: self.run.id, seq: self.run.seq, step, path, isolated });
         (child.root, child.unattended, child.chain) =
             (Some(self.run.root()).filter(|_| !isolated), self.run.unattended, self.run.chain);
         child.model_budget = self.model_calls_left();

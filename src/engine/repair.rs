@@ -3,7 +3,7 @@
 use super::machine::{Machine, Next, Stepped};
 use super::{Purpose, Question};
 use crate::trust::Source;
-use crate::understand::{Choice, Picked, Repair, pick};
+use crate::understand::{Choice, Picked, Repair, pick, words};
 use crate::value::{Text, Type, fold, humanize};
 
 impl Machine<'_> {
@@ -16,20 +16,28 @@ impl Machine<'_> {
         let Some(repair) = Repair::read(text, &self.env.locale.words).filter(|_| !is_offered()) else {
             return Err(Box::new(question));
         };
-        let named = if let Repair::Change(words) = &repair { self.named_answer(words) } else { None };
         let is_free = question.choices.is_empty() && question.kind.is_free_text();
         // "Change the oil" is a fine answer to a free question.
-        if matches!(&repair, Repair::Change(words) if named.is_none() && is_free && !said.starts_with('/') && !words.is_empty())
+        if matches!(&repair, Repair::Change(words) if is_free && !said.starts_with('/') && !words.is_empty() && self.named_answer(words).is_none())
         {
             return Err(Box::new(question));
         }
+        Ok(self.carry_out(repair, question))
+    }
+
+    pub fn carry_out(&mut self, repair: Repair, question: Question) -> Stepped {
+        let named = if let Repair::Change(words) = &repair {
+            self.named_answer(words).or_else(|| self.mentioned_answer(words))
+        } else {
+            None
+        };
         let (question, was_cancelling) = match question.purpose {
             Purpose::Cancel(earlier) => (*earlier, true),
             Purpose::Change(earlier) => (*earlier, false),
             _ => (question, false),
         };
         let question = Question { error: None, narrowed: Vec::new(), ..question };
-        Ok(match repair {
+        match repair {
             Repair::Cancel if was_cancelling => {
                 self.say(&self.prompt("cancelled", &[]));
                 self.end(super::Status::Cancelled, Some("cancelled in the conversation".to_owned()))
@@ -53,7 +61,7 @@ impl Machine<'_> {
             },
             Repair::Restart => self.restart(question),
             Repair::Change(_) if named.is_some() => self.change(question, named.as_deref()),
-            Repair::Change(_) if self.answered_marks().is_empty() => self.refuse(question, "cannot_go_back"),
+            Repair::Change(_) if !self.can_go_back() => self.refuse(question, "cannot_go_back"),
             Repair::Change(_) => {
                 let choices = self.changeable();
                 self.put(Question {
@@ -61,7 +69,7 @@ impl Machine<'_> {
                     ..self.plain_question("change", "change_which", Type::String, Purpose::Change(Box::new(question)))
                 })
             }
-        })
+        }
     }
 
     fn refuse(&mut self, question: Question, prompt: &str) -> Stepped {
@@ -76,6 +84,10 @@ impl Machine<'_> {
             .filter(|(_, field, mark)| mark.undo.contains_key(*field))
             .map(|(index, field, _)| (index, field))
             .collect()
+    }
+
+    pub fn can_go_back(&self) -> bool {
+        !self.answered_marks().is_empty()
     }
 
     pub fn mark_of(&self, field: &str) -> Option<usize> {
@@ -95,12 +107,10 @@ impl Machine<'_> {
 
     /// The answered field that some words name: by its name, its slot's labels, or its question.
     fn named_answer(&self, words: &str) -> Option<Text> {
-        let answered = self
-            .frame()
-            .vars
-            .iter()
-            .filter(|(_, var)| var.source.is_collected())
-            .filter_map(|(field, var)| Some((field, self.ask_step(&var.from)?.1)));
+        let passed = self.frame().vars.values().filter(|var| var.source.is_collected()).map(|var| &var.from);
+        let marked = self.answered_marks().into_iter().map(|(mark, _)| &self.frame().trail[mark].step);
+        let asks = passed.chain(marked).filter_map(|step| self.ask_step(step));
+        let answered: std::collections::BTreeMap<_, _> = asks.map(|(_, ask)| (&ask.field, ask)).collect();
         let (mut by_name, mut by_label, mut by_question) = (Vec::new(), Vec::new(), Vec::new());
         for (field, ask) in answered {
             let labels = self
@@ -127,6 +137,17 @@ impl Machine<'_> {
                 };
                 Some(choices[found[0]].value.canonical())
             })
+    }
+
+    /// The one answer whose name, or one of whose slot's labels, stands anywhere in the text.
+    fn mentioned_answer(&self, text: &str) -> Option<Text> {
+        let said = format!(" {} ", words(text).join(" "));
+        let is_mentioned = |field: &&str| {
+            let labels = self.env.app.slot(field).into_iter().flat_map(|slot| &slot.labels).map(String::as_str);
+            labels.chain([*field]).any(|label| said.contains(&format!(" {} ", words(label).join(" "))))
+        };
+        let mut fields = self.answered_marks().into_iter().map(|(_, field)| field).filter(is_mentioned);
+        fields.next().filter(|first| fields.all(|other| other == *first)).map(Text::from)
     }
 
     pub fn change(&mut self, question: Question, field: Option<&str>) -> Stepped {

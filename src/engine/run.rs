@@ -166,6 +166,8 @@ pub struct Frame {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Caller {
     pub run: Id,
+    /// The number of its last event before the call.
+    pub seq: u32,
     pub step: Text,
     /// The calling steps from the root down.
     pub path: Vec<Text>,

@@ -146,20 +146,22 @@ impl<'a> Machine<'a> {
             let name = name_of(parameter);
             values.insert(name.clone(), self.lookup(&name, true).map_or(parameter.value.clone(), |var| var.value));
         }
+        (!values.is_empty()).then(|| self.confirmation_of(values))
+    }
+
+    pub fn confirmation_of(&self, values: Map) -> Question {
         let listed: Vec<String> = values
             .iter()
             .map(|(name, value)| format!("{}: {}", humanize(name), value.print(self.env.locale)))
             .collect();
-        let text = Some(listed.join("; "))
-            .filter(|listed| !listed.is_empty())
-            .map(|listed| self.prompt("confirm_values", &[("values", &listed)]))?;
-        Some(Question {
+        let text = self.prompt("confirm_values", &[("values", &listed.join("; "))]);
+        Question {
             field: "confirm".into(),
             text,
             kind: Type::Boolean,
             purpose: Purpose::Confirm(values),
             ..Question::default()
-        })
+        }
     }
 
     /// Passes the parameters through the trust boundary and calls the tool. An agent's tools come this way too.

@@ -1,8 +1,11 @@
 //! A record schema.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+pub use super::availability::{Availability, CapacityMode};
+pub use super::computed::{Computation, Computed};
+pub use super::operation::Operation;
 use super::{Either, Expected, Named, Offer};
 use crate::value::{Duration, Expression, Plain, Type};
 
@@ -90,7 +93,10 @@ pub struct Delete {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DeleteMode {
+    /// Not declared: `hard`, unless that would leave a required relation pointing nowhere.
     #[default]
+    #[serde(skip)]
+    Careful,
     Hard,
     Soft,
     Restrict,
@@ -183,69 +189,6 @@ pub struct Transition {
     pub to: Vec<String>,
 }
 
-/// A field that is worked out.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Computed {
-    /// The field that takes the result.
-    pub field: String,
-    /// How it is worked out.
-    pub op: Computation,
-    /// The child entity of a sum or count.
-    pub relation: Option<String>,
-    /// The children's field that points here.
-    pub foreign_key: Option<String>,
-    /// The children's field to add up.
-    pub sum_field: Option<String>,
-    /// Values that a child must have to count.
-    #[serde(default, rename = "where")]
-    pub only: Named<Plain>,
-    /// A field or a number.
-    pub left: Option<String>,
-    /// A field or a number.
-    pub right: Option<String>,
-    /// A field or a number to take off the result.
-    pub minus: Option<String>,
-    /// The number that a status follows.
-    pub source: Option<String>,
-    /// Statuses that are never replaced.
-    #[serde(default)]
-    pub preserve: Vec<String>,
-    /// The status when the number has come down to zero or less.
-    pub zero: Option<String>,
-    /// The status when the number is above zero.
-    pub positive: Option<String>,
-    /// The status when the number and another field are both above zero.
-    pub partial: Option<Partial>,
-    /// The date that a status follows.
-    pub date_field: Option<String>,
-    /// The status once that date is past.
-    pub past: Option<String>,
-    /// A field that must be above zero for `past` to apply.
-    pub when_number_gt: Option<String>,
-}
-
-/// The ways to work out a field.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Computation {
-    RelationSum,
-    RelationCount,
-    Add,
-    Subtract,
-    Multiply,
-    StatusFromNumber,
-    StatusFromDate,
-}
-
-/// A status for a number that is partly settled.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Partial {
-    /// The field that must be above zero.
-    pub field: String,
-    /// The status.
-    pub status: String,
-}
-
 /// A bound on what the children of one parent may add up to.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Cap {
@@ -290,139 +233,6 @@ pub struct OnEvent {
     pub set: Named<Plain>,
     /// The most records to update.
     pub limit: Option<usize>,
-}
-
-/// Makes records bookings. The hours come from the app's settings.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Availability {
-    /// The fields that hold a booking's interval.
-    pub booking: Booking,
-    /// How many bookings may overlap.
-    pub capacity: Capacity,
-}
-
-/// The fields that hold a booking's interval.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-pub struct Booking {
-    /// The start; `scheduled_at` by default.
-    pub datetime_field: Option<String>,
-    /// The length in minutes; by default the setting `duration_minutes`.
-    pub duration_field: Option<String>,
-}
-
-/// How many bookings may overlap.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Capacity {
-    /// One at a time, up to `limit`, or any number.
-    pub mode: CapacityMode,
-    /// The bound for `limited`.
-    pub limit: Option<usize>,
-    /// What is booked; without it the capacity is shared by all records.
-    pub resource: Option<Resource>,
-}
-
-/// The kinds of capacity.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum CapacityMode {
-    #[default]
-    Exclusive,
-    Limited,
-    Unlimited,
-}
-
-/// What is booked.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Resource {
-    /// The booking's field that names it.
-    pub field: String,
-}
-
-impl Availability {
-    pub fn start_field(&self) -> &str {
-        self.booking.datetime_field.as_deref().unwrap_or("scheduled_at")
-    }
-
-    pub fn resource_field(&self) -> Option<&str> {
-        self.capacity.resource.as_ref().map(|resource| resource.field.as_str())
-    }
-}
-
-/// What can be done with an entity's records.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Operation {
-    Create,
-    List,
-    Get,
-    Update,
-    Delete,
-    Restore,
-    Aggregate,
-    Availability,
-}
-
-impl Operation {
-    pub const NAMES: [(&str, Self); 10] = [
-        ("create", Self::Create),
-        ("insert", Self::Create),
-        ("list", Self::List),
-        ("find", Self::List),
-        ("get", Self::Get),
-        ("update", Self::Update),
-        ("delete", Self::Delete),
-        ("restore", Self::Restore),
-        ("aggregate", Self::Aggregate),
-        ("availability", Self::Availability),
-    ];
-
-    pub fn writes(self) -> bool {
-        matches!(self, Self::Create | Self::Update | Self::Delete | Self::Restore)
-    }
-
-    /// Whether it takes fields to store.
-    pub fn stores(self) -> bool {
-        matches!(self, Self::Create | Self::Update)
-    }
-
-    pub fn needs_id(self) -> bool {
-        matches!(self, Self::Get | Self::Update | Self::Delete | Self::Restore)
-    }
-
-    pub fn permission(self) -> &'static str {
-        match self {
-            Self::Create => "storage.write",
-            Self::Update | Self::Restore => "storage.update",
-            Self::Delete => "storage.delete",
-            _ => "storage.read",
-        }
-    }
-
-    /// The parameters that steer it, as opposed to naming fields.
-    pub fn controls(self) -> &'static [&'static str] {
-        match self {
-            Self::Create => &[],
-            Self::List => &["filter", "sort", "limit", "skip"],
-            Self::Get | Self::Restore => &["id"],
-            Self::Update | Self::Delete => &["id", "if", "expected_version"],
-            Self::Aggregate => &["filter", "op", "field", "group_by"],
-            Self::Availability => &["kind", "date", "time", "at", "resource", "duration_minutes", "exclude"],
-        }
-    }
-
-    /// The field that a parameter's dotted key names: `status` for `status`, `filter.status.$in` and `if.status`.
-    pub fn field_of(self, key: &str) -> Option<&str> {
-        let (first, rest) = crate::value::split_path(key);
-        match first {
-            "filter" | "if" if self.controls().contains(&first) => {
-                rest.split('.').next().filter(|name| !name.is_empty())
-            }
-            _ if self.controls().contains(&first) => None,
-            _ => Some(first),
-        }
-    }
 }
 
 impl Entity {

@@ -1,7 +1,9 @@
 //! What an app declares. The doc comments on these types are the descriptions in `schemas/`.
 
 mod agent;
+mod availability;
 mod choice;
+mod computed;
 mod either;
 pub mod entity;
 pub mod flow;
@@ -9,6 +11,7 @@ pub mod http;
 mod input;
 pub mod manifest;
 mod mapping;
+mod operation;
 pub mod schema;
 pub mod step;
 

@@ -60,6 +60,10 @@ impl Books<'_> {
                 "An aggregate takes `op: count`, or `sum`, `avg`, `min` or `max` with a `field`.".to_owned(),
             );
         }
+        let is_numeric = |name: &str| entity.field(name).is_none_or(|field| field.kind.is_numeric());
+        if let Some(name) = field.filter(|name| ["sum", "avg"].contains(&op) && !is_numeric(name)) {
+            return misuse("field", format!("`{name}` is not a number, so it has no {op}."));
+        }
         let query = self.filtered(entity, scope, "filter", parameters.get("filter"))?;
         if op == "count" && group_by.is_none() {
             return Ok(Tally { records: self.count(entity, &query)?, ..Tally::default() }.report(op).into());

@@ -151,11 +151,19 @@ impl<'a> Diary<'a> {
     /// When the resource opens and closes on one of its own days. Closing at or before opening is past midnight.
     fn hours(&self, day: Date) -> Result<Option<Interval>> {
         let weekday = |name: &str| {
-            [&*self.books.locale.words, &*Words::built_in("en")]
-                .iter()
-                .find_map(|words| words.position("weekdays", &simplified(name)))
+            [&*self.books.locale.words, &*Words::built_in("en")].iter().find_map(|words| {
+                [name, name.trim_end_matches('s')].iter().find_map(|name| words.position("weekdays", &simplified(name)))
+            })
         };
         let closed = self.setting("closed_days").map(Value::names).unwrap_or_default();
+        if let Some(name) =
+            closed.iter().find(|name| weekday(name).is_none() && name.parse::<Date>().is_err() && fold(name) != "none")
+        {
+            return misuse(
+                "closed_days",
+                format!("`{name}` in `closed_days` is neither a weekday nor a date such as 2030-12-25."),
+            );
+        }
         if closed
             .iter()
             .any(|name| weekday(name) == Some(day.weekday().to_monday_zero_offset()) || name.parse().ok() == Some(day))
@@ -234,6 +242,14 @@ impl Books<'_> {
         else {
             return Ok(());
         };
+        if let Some(field) = rules
+            .booking
+            .duration_field
+            .as_ref()
+            .filter(|field| record.fields.filled(field).is_some_and(|length| minutes(Some(length)).is_none()))
+        {
+            return misuse(field, format!("`{field}` is not a booking's length in minutes."));
+        }
         let resource = |record: &Record| record.get(rules.resource_field().unwrap_or_default()).folded();
         let diary = Diary::of(self, entity, rules, resource(record), Some(record.id))?;
         let is_unmoved = |interval: &Interval| {

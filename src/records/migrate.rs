@@ -20,9 +20,30 @@ pub fn renames(from: &Entity, to: &Entity) -> Vec<(Text, Text)> {
     moved.map(|(old, new)| (old.into(), new.into())).collect()
 }
 
+/// The declared renames that [`renames`] cannot follow, and so would strand or mix up values.
+fn broken_renames((from, to): (&Entity, &Entity), (old_app, new_app): (&App, &App)) -> Vec<String> {
+    let version = |app: &App| semver::Version::parse(&app.manifest.as_ref()?.version).ok();
+    let (older, newer) = if version(new_app) < version(old_app) { (to, from) } else { (from, to) };
+    let followed = renames(older, newer);
+    let is_dropped = |name: &str| newer.field(name).is_none() && followed.iter().all(|(old, _)| old != name);
+    let fault = |field: &crate::model::Field| {
+        let (new, old) = (&field.name, field.renamed_from.as_ref()?);
+        let why = match (older.field(old), older.field(new), newer.field(old)) {
+            (Some(_), Some(known), None) if known.renamed_from.as_ref() != Some(old) => "both are already fields",
+            (Some(_), None, Some(_)) => "the old name is used again; do that in a version of its own",
+            (None, None, _) if older.fields.iter().any(|field| is_dropped(&field.name)) => {
+                "the other version has neither; go through the versions between"
+            }
+            _ => return None,
+        };
+        Some(format!("`{}.{new}` is renamed from `{old}`, but {why}", to.id))
+    };
+    newer.fields.iter().filter_map(fault).collect()
+}
+
 /// Rewrites the records and keys of each entity whose schema or indexes differ. Gives what would be violated.
 pub fn migrate(books: &Books, old: &App, old_layout: &Layout) -> store::Result<Vec<String>> {
-    let mut violations = Vec::new();
+    let (mut violations, mut recomputed) = (Vec::new(), Vec::new());
     let stored = books.stored_entities()?;
     for entity in parents_first(books.app, &stored) {
         let (before, now) = (old.entities.get(&entity.id), books.app.entities.get(&entity.id));
@@ -33,6 +54,10 @@ pub fn migrate(books: &Books, old: &App, old_layout: &Layout) -> store::Result<V
         }
         let before = before.map_or_else(Entity::default, |before| before.value.clone());
         let (renamed, mut count) = (renames(&before, &entity), 0);
+        violations.extend(broken_renames((&before, &entity), (old, books.app)));
+        if format!("{:?}", before.computed) != format!("{:?}", entity.computed) {
+            recomputed.push(entity.clone());
+        }
         let retimed = !same_schema
             && format!("{:?}", (&before.date_events, &before.computed))
                 != format!("{:?}", (&entity.date_events, &entity.computed));
@@ -69,6 +94,17 @@ pub fn migrate(books: &Books, old: &App, old_layout: &Layout) -> store::Result<V
         }
         violations.extend((count > LISTED).then(|| format!("and {} more of {}", count - LISTED, entity.id)));
     }
+    // Once every index is there, and children before the parents that add them up.
+    for entity in recomputed.iter().rev() {
+        let done = books.each_stored(&entity.id, |record| {
+            if record.is_deleted() { Ok(()) } else { books.recompute(entity, &record, None, None) }
+        });
+        match done {
+            Err(Failure::Refused(refusal)) => violations.push(format!("{}: {}", entity.id, refusal.reason)),
+            Err(Failure::Store(fault)) => return Err(fault),
+            Ok(()) => {}
+        }
+    }
     Ok(violations)
 }
 
@@ -98,10 +134,18 @@ impl Books<'_> {
         };
         for field in &entity.fields {
             if !is_settled(field, &record) {
-                record.set(
-                    &field.name,
-                    self.accept(field, &record.get(&field.name).clone(), &crate::trust::Scope::EVERYONE)?,
-                );
+                let was = record.get(&field.name).clone();
+                let value = self.accept(field, &was, &crate::trust::Scope::EVERYONE)?;
+                let has_leading_zero = |text: &str| {
+                    text.strip_prefix('0').is_some_and(|rest| rest.starts_with(|next: char| next.is_ascii_digit()))
+                };
+                if field.kind.is_numeric() && was.as_str().is_some_and(has_leading_zero) {
+                    return super::filter::misuse(
+                        &field.name,
+                        "As a number, it would lose its leading zeros.".to_owned(),
+                    );
+                }
+                record.set(&field.name, value);
             }
         }
         self.fill_defaults(entity, &mut record)?;
@@ -124,6 +168,7 @@ pub fn conflicts(flow: &Flow, pinned: &App, new: &App) -> Vec<String> {
             found.push(format!("its step `{}` uses the entity `{name}`, which is gone", step.id));
             continue;
         };
+        found.extend(broken_renames((&was, &now), (pinned, new)));
         let renamed = renames(&was, &now);
         let current = |field: &str| {
             renamed.iter().find(|(old, _)| old == field).map_or(Text::from(field), |(_, new)| new.clone())

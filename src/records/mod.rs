@@ -15,6 +15,7 @@ pub mod migrate;
 mod operations;
 pub mod people;
 mod query;
+mod quoting;
 mod rules;
 pub mod sheet;
 mod write;

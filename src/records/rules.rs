@@ -81,14 +81,8 @@ impl Books<'_> {
         let changed =
             |field: &str| before.is_none_or(|before| before.get(field) != record.get(field) || before.is_deleted());
         for cap in entity.relation_caps.iter().filter(|cap| changed(&cap.field) || changed(&cap.relation)) {
-            let parent = entity
-                .field(&cap.relation)
-                .and_then(Field::target)
-                .zip(record.get(&cap.relation).as_str().and_then(Id::of_record));
-            let Some(parent) = parent.map_or(Ok(None), |(target, id)| self.load(target, id))? else { continue };
-            let Some(bound) = parent.get(&cap.parent_field).as_number() else { continue };
-            let left = bound.saturating_sub(self.used(entity, cap, parent.id, Some(record.id))?);
-            if record.get(&cap.field).as_number().is_some_and(|amount| amount > left) {
+            let Some(left) = self.left_for(entity, cap, record)? else { continue };
+            if record.get(&cap.field).as_number().unwrap_or_default() > left {
                 return self.refuse(
                     &[&cap.field],
                     "over_cap",
@@ -117,6 +111,29 @@ impl Books<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A negative amount that is deleted, or moved to another parent, must not leave the rest over the cap.
+    pub(super) fn check_caps_without(&self, entity: &Entity, before: &Record, after: Option<&Record>) -> Result<()> {
+        let leaves = |cap: &&Cap| after.is_none_or(|after| after.get(&cap.relation) != before.get(&cap.relation));
+        let is_negative = |cap: &&Cap| before.get(&cap.field).as_number().is_some_and(|amount| amount < Decimal::ZERO);
+        for cap in entity.relation_caps.iter().filter(leaves).filter(is_negative) {
+            if self.left_for(entity, cap, before)?.is_some_and(|left| left < Decimal::ZERO) {
+                return self.refuse(&["id"], "over_cap", &[("left", "0")]);
+            }
+        }
+        Ok(())
+    }
+
+    /// What the record's siblings leave of the cap, if its parent has one.
+    fn left_for(&self, entity: &Entity, cap: &Cap, record: &Record) -> Result<Option<Decimal>> {
+        let parent = entity
+            .field(&cap.relation)
+            .and_then(Field::target)
+            .zip(record.get(&cap.relation).as_str().and_then(Id::of_record));
+        let Some(parent) = parent.map_or(Ok(None), |(target, id)| self.load(target, id))? else { return Ok(None) };
+        let bound = parent.get(&cap.parent_field).as_number();
+        bound.map(|bound| Ok(bound.saturating_sub(self.used(entity, cap, parent.id, Some(record.id))?))).transpose()
     }
 
     fn used(&self, child: &Entity, cap: &Cap, parent: Id, except: Option<Id>) -> Result<Decimal> {

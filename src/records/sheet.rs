@@ -4,9 +4,7 @@ use std::io::{BufRead, BufReader, Cursor, Read, Seek};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use calamine::{Data, Reader as _};
-use indexmap::IndexMap;
-use serde_json::value::RawValue;
+use calamine::{Data, Reader as _, SheetVisible};
 
 use crate::source::{Reader, SourceFile, limits};
 use crate::value::{Map, Plain, Text, Value};
@@ -102,14 +100,9 @@ impl Sheet {
             if line.trim().is_empty() {
                 if read == 0 { break } else { continue }
             }
-            let object: IndexMap<Text, &RawValue> =
-                serde_json::from_str(&line).map_err(|why| format!("row {number}: not a JSON object: {why}"))?;
-            // A number is taken from its spelling, so that it keeps every digit.
-            let exact = |raw: &RawValue| {
-                Value::from(raw.get()).as_number().map(Value::Number).or_else(|| Value::parse_json(raw.get()).ok())
-            };
-            let cells: Vec<(Text, Value)> =
-                object.into_iter().map(|(key, raw)| (key, exact(raw).unwrap_or_default())).collect();
+            let object = Value::parse_json(&line).map_err(|why| format!("row {number}: not a JSON object: {why}"))?;
+            let object = object.as_map().ok_or_else(|| format!("row {number}: not a JSON object"))?;
+            let cells = cells_of(object);
             if !visit(Row { number, bytes, cells: &cells, delimiter: None }) {
                 break;
             }
@@ -117,22 +110,32 @@ impl Sheet {
         Ok(())
     }
 
-    fn records(&self, delimiter: u8) -> Result<csv::Reader<impl BufRead + '_>, String> {
-        Ok(csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(self.text()?))
+    fn records(&self, delimiter: u8) -> Result<csv::Reader<impl Read + '_>, String> {
+        let text = super::quoting::Checked::new(self.text()?, delimiter);
+        Ok(csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text))
     }
 
     fn each_delimited(&self, is_heading: &dyn Fn(&str) -> bool, visit: Visit) -> Result<(), String> {
-        let mut best = (0, b',', 0);
+        let (mut best, mut fault) = ((0, b',', 0), None);
         for delimiter in DELIMITERS {
-            for (place, record) in self.records(delimiter)?.byte_records().take(TITLE_ROWS).flatten().enumerate() {
+            let mut reader = self.records(delimiter)?;
+            let records = reader
+                .byte_records()
+                .take(TITLE_ROWS)
+                .map_while(|record| record.map_err(|why| fault = Some(why.to_string())).ok());
+            for (place, record) in records.enumerate() {
                 let known = record.iter().filter(|cell| is_heading(&String::from_utf8_lossy(cell))).count();
                 best = if known > best.0 { (known, delimiter, place) } else { best };
             }
         }
-        let (mut table, mut reader, mut record) =
-            (Table::under(best.0, best.2)?, self.records(best.1)?, csv::ByteRecord::new());
+        let (mut table, mut reader, mut record) = (
+            Table::under(best.0, best.2).map_err(|missing| fault.unwrap_or(missing))?,
+            self.records(best.1)?,
+            csv::ByteRecord::new(),
+        );
         while reader.read_byte_record(&mut record).map_err(|why| why.to_string())? {
-            let (number, bytes) = record.position().map_or((0, 0), |at| (at.line(), at.byte()));
+            let breaks = record.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64;
+            let (number, bytes) = (reader.position().line().saturating_sub(1 + breaks), reader.position().byte());
             let text = |cell| {
                 std::str::from_utf8(cell)
                     .map(Value::from)
@@ -147,19 +150,44 @@ impl Sheet {
         Ok(())
     }
 
-    /// Reads the sheet that has the most known headings.
+    /// Reads the visible sheet that has the most known headings.
     fn each_in_workbook(&self, is_heading: &dyn Fn(&str) -> bool, visit: Visit) -> Result<(), String> {
         let mut bytes = Vec::new();
         self.open()?.take(limits::BUNDLE_BYTES as u64).read_to_end(&mut bytes).map_err(|why| why.to_string())?;
-        let sheets = calamine::open_workbook_auto_from_rs(Cursor::new(&bytes[..]))
-            .map_err(|why| format!("not a workbook under {}: {why}", limits::size(limits::BUNDLE_BYTES)))?
-            .worksheets();
-        let known = |row: &[Data]| row.iter().filter(|cell| is_heading(&cell.to_string())).count();
-        let headers = sheets.iter().flat_map(|(_, range)| {
-            range.rows().take(TITLE_ROWS).enumerate().map(move |(place, row)| (known(row), place, range))
-        });
-        let (known, place, range) =
-            headers.reduce(|best, other| if other.0 > best.0 { other } else { best }).ok_or("the workbook is empty")?;
+        let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(&bytes[..]))
+            .map_err(|why| format!("not a workbook under {}: {why}", limits::size(limits::BUNDLE_BYTES)))?;
+        let hidden: Vec<_> = workbook
+            .sheets_metadata()
+            .iter()
+            .filter(|sheet| sheet.visible != SheetVisible::Visible)
+            .map(|sheet| sheet.name.clone())
+            .collect();
+        let (sheets, known) =
+            (workbook.worksheets(), |row: &[Data]| row.iter().filter(|cell| is_heading(&cell.to_string())).count());
+        let mut headers: Vec<_> = sheets
+            .iter()
+            .filter(|(name, _)| !hidden.contains(name))
+            .filter_map(|(name, range)| {
+                let (place, row) = range.rows().take(TITLE_ROWS).enumerate().rev().max_by_key(|(_, row)| known(row))?;
+                Some((known(row), place, name, range))
+            })
+            .collect();
+        headers.sort_by_key(|(known, ..)| *known);
+        let (known, place, name, range) = headers.pop().ok_or("the workbook is empty")?;
+        if let Some((.., other, _)) = headers.pop().filter(|(as_many, ..)| *as_many == known && known > 0) {
+            return Err(format!("the sheets `{other}` and `{name}` both fit; save each in a file of its own"));
+        }
+        let formulas = workbook.worksheet_formula(name).map_err(|why| why.to_string())?;
+        let (top, left) = formulas.start().unwrap_or_default();
+        let is_unknown = |cell: &(u32, u32)| range.get_value(*cell).is_none_or(|value| *value == Data::Empty);
+        if let Some((row, _)) =
+            formulas.used_cells().map(|(row, column, _)| (top + row as u32, left + column as u32)).find(is_unknown)
+        {
+            return Err(format!(
+                "row {}: a formula has no saved value; open and save the file in a spreadsheet program",
+                row + 1
+            ));
+        }
         let mut table = Table::under(known, place)?;
         for (number, row) in (u64::from(range.start().unwrap_or_default().0) + 1..).zip(range.rows()) {
             if let Some(cells) = table.take(number, row.iter().map(|cell| workbook_cell(cell, number)))?
@@ -172,9 +200,12 @@ impl Sheet {
     }
 }
 
+fn cells_of(row: &Map) -> Vec<(Text, Value)> {
+    row.iter().map(|(key, value)| (Text::from(key), value.clone())).collect()
+}
+
 fn each_map<'m>(rows: impl Iterator<Item = &'m Map>, visit: Visit) -> Result<(), String> {
-    let cells = |row: &Map| row.iter().map(|(key, value)| (Text::from(key), value.clone())).collect::<Vec<_>>();
-    (1..).zip(rows).all(|(number, row)| visit(Row { number, bytes: 0, cells: &cells(row), delimiter: None }));
+    (1..).zip(rows).all(|(number, row)| visit(Row { number, bytes: 0, cells: &cells_of(row), delimiter: None }));
     Ok(())
 }
 

@@ -65,19 +65,22 @@ impl Books<'_> {
         }
         if !record.is_deleted() {
             self.check_caps(entity, before, &record)?;
+            before.map(|before| self.check_caps_without(entity, before, Some(&record))).transpose()?;
             self.check_capacity(entity, before, &record)?;
         }
         self.store(entity, before, record, None)
     }
 
     pub(super) fn delete(&self, entity: &Entity, before: Record) -> Result<Record> {
+        self.check_caps_without(entity, &before, None)?;
         if entity.delete.mode == DeleteMode::Soft {
             let mut after = before.clone();
             after.set("deleted_at", self.instant());
             return self.store(entity, Some(&before), after, None);
         }
-        for child in self.app.entities.values().filter(|_| entity.delete.mode == DeleteMode::Restrict) {
-            for (field, _) in child.relations().filter(|(_, target)| *target == entity.id) {
+        for child in self.app.entities.values().filter(|_| entity.delete.mode != DeleteMode::Hard) {
+            let holds = |field: &crate::model::Field| field.required || entity.delete.mode == DeleteMode::Restrict;
+            for (field, _) in child.relations().filter(|(field, target)| *target == entity.id && holds(field)) {
                 if !self.first(child, &Self::children(child, &field.name, before.id), 0, 1)?.is_empty() {
                     return self.refuse(&["id"], "in_use", &[("what", &entity.noun()), ("child", &child.noun())]);
                 }

@@ -151,6 +151,7 @@ impl Segment<'_> {
                 self.advance(row, Input::Reply(text.clone()))?;
                 match self.digression.take() {
                     Some(Digression::Flow(flow)) => {
+                        self.gathered.borrow_mut().conversation.shown = None;
                         _ = self.start(&message.from, &Start { flow, text: Some(text.clone()), ..Start::default() })?
                     }
                     Some(Digression::Answer(answer)) => {

@@ -72,6 +72,22 @@ impl App {
             let (books, entity) = (installed.books(tx, self.runtime().now()), entity_of(installed, entity)?);
             let mut query = books.filtered(&entity, &scope, "filter", Some(&filter.into()))?;
             query.sort = listing.sort.as_deref().map(|sort| sort_of(&sort.into())).unwrap_or_default();
+            // A field that is not declared may still be stored. One that no record has is a slip.
+            let named = query.tests.iter().map(|test| &test.field).chain(query.sort.iter().map(|(field, _)| field));
+            for name in named
+                .map(|path| crate::value::split_path(path).0)
+                .filter(|name| !entity.has(name) && !entity.schemaless)
+            {
+                let having =
+                    crate::records::Query::new(&entity, &scope).with(name, crate::value::Operator::Ne, &Value::Null);
+                if books.first(&entity, &having, 0, 1)?.is_empty() {
+                    return Err(Error::Invalid(format!(
+                        "`{}` has no field `{name}`; {}",
+                        entity.id,
+                        spelling::hint(name, entity.field_names())
+                    )));
+                }
+            }
             let show =
                 |record| books.present(&entity, record, &scope, &[]).map(|record| visit(record, &installed.locale));
             Ok(books.each_in_order(&entity, &query, 0, listing.limit.unwrap_or(usize::MAX), show)?)

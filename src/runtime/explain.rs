@@ -74,6 +74,8 @@ fn tree(tx: &Tx, row: &RunRow, names: &mut HashMap<Id, (String, String)>) -> Res
     shown["output"] = row.run.output.to_json();
     shown["committed"] = json!(row.run.committed);
     shown["usage"] = json!(row.run.usage);
+    let decisions = row.events_after(tx, 0)?.into_iter().filter(|event| event.kind == "approval.decided");
+    shown["decisions"] = decisions.map(|event| json!({"step": event.step, "decision": event.payload()})).collect();
     shown["steps"] = steps_of(tx, row)?.into();
     shown["children"] =
         RunRow::children(tx, row.run.id)?.iter().map(|child| tree(tx, child, names)).collect::<Result<_>>()?;

@@ -172,6 +172,19 @@ impl Workspace {
                 changes
                     .extend(now.iter().filter(|name| !before.contains(name)).map(|name| format!("new {what}: {name}")));
             }
+            for entity in program
+                .app
+                .entities
+                .values()
+                .filter(|entity| old.app.entities.get(&entity.id).is_some_and(|was| was.owned != entity.owned))
+            {
+                let effect = if entity.owned {
+                    "become private, and those with no owner are hidden from customers"
+                } else {
+                    "are no longer private to their owners"
+                };
+                changes.push(format!("the records of `{}` {effect}", entity.id));
+            }
             changes.extend(old.listing.changes(listing));
         }
         self.runtime.activate(tx, row, activation)?;

@@ -212,8 +212,12 @@ fn prune_tree(tx: &Tx, root: &RunRow) -> Result<usize> {
         tree.extend(RunRow::children(tx, row.run.id)?);
         next += 1;
     }
-    if tree.iter().any(|row| row.run.status.is_live()) {
-        return Ok(0);
+    // A record may refer to an uploaded file, which is kept in its run.
+    let files = "SELECT count(*) FROM run_parts WHERE run = ?1 AND name LIKE 'file%'";
+    for row in &tree {
+        if row.run.status.is_live() || tx.int(files, args![row.run.id])? > 0 {
+            return Ok(0);
+        }
     }
     tree.iter().try_for_each(|row| RunRow::remove(tx, row.run.id))?;
     root.run

@@ -9,7 +9,8 @@ use serde_json::{Map, Value as Json, json};
 use super::Api;
 use super::access::{Caller, Incoming};
 use super::fault::{Fault, Handled, respond};
-use super::turns::{Whose, visible};
+use super::following::{self, Place};
+use super::turns::Whose;
 use crate::engine::{Event, launch};
 use crate::model::Surface;
 use crate::runtime::{InstallOptions, RunFilter};
@@ -77,6 +78,8 @@ fn outside_view(mut run: Json) -> Json {
         object.as_object_mut().into_iter().for_each(|fields| fields.retain(|key, _| keys.contains(&key.as_str())))
     };
     keep(&mut run, &["run_id", "status", "flow", "app", "person", "conversation", "created_at", "updated_at", "waits"]);
+    // A draft is known by its path, which is none of the customer's business.
+    run["app"] = run["app"].as_str().and_then(|app| app.rsplit(['/', '\\']).next()).into();
     for wait in run["waits"].as_array_mut().into_iter().flatten() {
         keep(
             wait,
@@ -174,11 +177,19 @@ pub fn graph(_: &Api, caller: &Caller, request: &Incoming) -> Handled<Response> 
         .into_response())
 }
 
-/// The events after `seq` that the caller may see, the number of the last of all, and whether more may come.
-pub fn events_after(api: &Api, caller: &Caller, request: &Incoming, seq: u32) -> Handled<(Vec<Event>, u32, bool)> {
+/// The events after `last` that the caller may see, the place of the last of all, and whether more may come.
+pub fn events_after(
+    api: &Api,
+    caller: &Caller,
+    request: &Incoming,
+    last: Place,
+) -> Handled<(Vec<(Place, Event)>, Place, bool)> {
     looked_up(api, |tx| {
         let row = caller.run(tx, &request.parts[0], request.query::<Whose>()?.person.as_deref())?;
-        Ok((visible(row.events_after(tx, seq)?, caller.is_outside()), row.run.seq.max(seq), row.run.status.is_live()))
+        let mut events = following::events_after(tx, &row, last)?;
+        let last = events.last().map_or(last, |(place, _)| *place);
+        events.retain_mut(|(_, event)| !caller.is_outside() || event.keep_for_customer());
+        Ok((events, last, row.run.status.is_live()))
     })
 }
 

@@ -59,7 +59,7 @@ impl Flows {
     }
 
     fn call(&self, name: &str, arguments: JsonObject) -> Result<Json> {
-        let workspace = &self.app.workspace;
+        let (workspace, no_tool) = (&self.app.workspace, || Error::NotFound(format!("there is no tool `{name}`")));
         let turn = if name == CONTINUE {
             let Continue { run_id, text } =
                 Continue::deserialize(Json::Object(arguments)).map_err(|why| Error::Invalid(why.to_string()))?;
@@ -71,10 +71,15 @@ impl Flows {
                 || Ok(Turn { run_id: Some(run_id.clone()), status: Some(row.run.status), ..Turn::default() }),
                 |text| workspace.reply(&run_id, &text),
             )?
-        } else if self.app.flow(name)?.is_conversation() {
+        } else if self
+            .app
+            .flow(name)
+            .map_err(|why| if matches!(why, Error::NotFound(_)) { no_tool() } else { why })?
+            .is_conversation()
+        {
             self.app.start(self.who.clone(), Start { inputs: arguments, form: true, ..Start::flow(name) })?
         } else {
-            return Err(Error::NotFound(format!("there is no tool `{name}`")));
+            return Err(no_tool());
         };
         let (run_id, said) =
             (turn.run_id.as_deref().unwrap_or_default(), turn.events.iter().filter(|event| event.kind == "message"));

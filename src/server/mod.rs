@@ -3,6 +3,7 @@
 mod access;
 mod drafts;
 mod fault;
+mod following;
 mod handlers;
 mod hooks;
 mod listen;

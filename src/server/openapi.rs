@@ -29,9 +29,10 @@ fn operation(route: &Route) -> Json {
         json!({"schema": {"type": "string"}}),
         |name: &str| json!({"schema": {"$ref": format!("#/components/schemas/{name}")}}),
     );
+    let stream = json!({"schema": {"type": "object", "properties": {"id": {"type": "string"}, "data": {"type": "string", "description": "An event, as JSON"}}}});
     let content = match (route.handler, route.path) {
-        (Handler::Turn(_), _) => json!({"application/json": reference("Turn"), "text/event-stream": text}),
-        (Handler::Events, _) => json!({"text/event-stream": text}),
+        (Handler::Turn(_), _) => json!({"application/json": reference("Turn"), "text/event-stream": stream}),
+        (Handler::Events, _) => json!({"text/event-stream": stream}),
         (_, "/metrics") => json!({"text/plain": text}),
         (_, path) if path.ends_with("/graph") => json!({"image/svg+xml": text}),
         _ => json!({"application/json": {"schema": {"type": "object"}}}),

@@ -1,5 +1,6 @@
 //! The table of routes, from which both the router and the OpenAPI document are made.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::access::{Caller, Incoming};
 use super::fault::{Fault, Handled};
+use super::following::Place;
 use super::handlers::{self, InstallQuery, OutboxQuery, Raise, RunsQuery, looked_up};
 use super::listen::PATIENCE;
 use super::turns::{self, Attach, Decide, Launch, Say, Settle, Whose};
@@ -247,26 +249,27 @@ async fn dispatch(
 
 /// Reads the log again and again, so that it works whichever server takes the turns.
 async fn follow(api: Arc<Api>, route: Route, request: Arc<Incoming>) -> Handled<Response> {
-    let seq = request
-        .header("last-event-id")
-        .filter(|id| !id.is_empty())
-        .map_or(Ok(0), str::parse)
-        .map_err(|_| Fault::bad("`Last-Event-ID` is not an event's number"))?;
-    let read = move |api: Arc<Api>, seq: u32| {
+    let last = Place::parse(request.header("last-event-id").unwrap_or_default())?;
+    let read = move |api: Arc<Api>, last: Place| {
         let request = request.clone();
         async move {
-            blocking(&api, move |api| handlers::events_after(api, &caller(api, &request, route)?, &request, seq)).await
+            blocking(&api, move |api| handlers::events_after(api, &caller(api, &request, route)?, &request, last)).await
         }
     };
-    let (first, seq, is_live) = read(api.clone(), seq).await?;
-    let later = stream::unfold((seq, is_live), move |(seq, is_live)| {
+    let (first, last, is_live) = read(api.clone(), last).await?;
+    let later = stream::unfold((last, is_live), move |(last, is_live)| {
         let (api, read) = (api.clone(), read.clone());
         async move {
             Some(tokio::time::sleep(EVENT_POLL)).filter(|_| is_live && !api.is_stopping())?.await;
-            read(api, seq).await.ok().map(|(events, seq, is_live)| (events, (seq, is_live)))
+            read(api, last).await.ok().map(|(events, last, is_live)| (events, (last, is_live)))
         }
     });
-    Ok(Sse::new(stream::iter([first]).chain(later).flat_map(stream::iter).map(|event| turns::as_sse(&event)))
-        .keep_alive(KeepAlive::default())
-        .into_response())
+    Ok(Sse::new(
+        stream::iter([first])
+            .chain(later)
+            .flat_map(stream::iter)
+            .map(|(place, event)| Ok::<_, Infallible>(place.label(turns::as_sse(&event)))),
+    )
+    .keep_alive(KeepAlive::default())
+    .into_response())
 }

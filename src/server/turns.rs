@@ -184,13 +184,18 @@ pub fn settle(_: &Api, tx: &Tx, caller: &Caller, request: &Incoming) -> Handled<
     act(tx, caller, request, None, Act::Resolve { wait, resolution })
 }
 
-pub fn visible(mut events: Vec<Event>, outside: bool) -> Vec<Event> {
+fn visible(mut events: Vec<Event>, outside: bool) -> Vec<Event> {
     events.retain_mut(|event| !outside || event.keep_for_customer());
     events
 }
 
-pub fn as_sse(event: &Event) -> Result<sse::Event, Infallible> {
-    Ok(sse::Event::default().id(event.seq.to_string()).data(serde_json::to_string(event).unwrap_or_default()))
+pub fn as_sse(event: &Event) -> sse::Event {
+    sse::Event::default().data(serde_json::to_string(event).unwrap_or_default())
+}
+
+/// Only a root run's events have ids here, because a child numbers its own from 1.
+fn numbered(event: &Event) -> Result<sse::Event, Infallible> {
+    Ok(if event.runs[2].is_none() { as_sse(event).id(event.seq.to_string()) } else { as_sse(event) })
 }
 
 /// Queues the turn and answers it. A stream opens only once the first segment has been accepted.
@@ -217,14 +222,16 @@ pub async fn take(
         }
     };
     let later = stream::unfold(rest, async |mut rest| match rest.as_mut()?.recv().await? {
-        Piece::Events(events, outside) => Some((visible(events, outside).iter().map(as_sse).collect::<Vec<_>>(), rest)),
+        Piece::Events(events, outside) => {
+            Some((visible(events, outside).iter().map(numbered).collect::<Vec<_>>(), rest))
+        }
         Piece::Done(done) => {
             done.err().map(|fault| (vec![Ok(sse::Event::default().event("error").data(fault.1.to_string()))], None))
         }
     });
     Ok((
         status,
-        Sse::new(stream::iter(first.iter().map(as_sse).collect::<Vec<_>>()).chain(later.flat_map(stream::iter)))
+        Sse::new(stream::iter(first.iter().map(numbered).collect::<Vec<_>>()).chain(later.flat_map(stream::iter)))
             .keep_alive(KeepAlive::default()),
     )
         .into_response())

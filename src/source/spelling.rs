@@ -17,7 +17,8 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 pub fn hint<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     const COMPARED: usize = 500;
     const LISTED: usize = 20;
-    let known: Vec<&str> = candidates.into_iter().take(COMPARED).collect();
+    let known: Vec<&str> =
+        candidates.into_iter().take(COMPARED).collect::<indexmap::IndexSet<_>>().into_iter().collect();
     match nearest(word, known.iter().copied()) {
         Some(likely) => format!("did you mean `{likely}`?"),
         None if known.is_empty() => "none is declared".to_owned(),

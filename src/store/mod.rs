@@ -14,8 +14,8 @@ mod tx;
 
 use std::path::Path;
 
-pub(crate) use tx::args;
 pub use packed::{pack, unpack};
+pub(crate) use tx::args;
 pub use tx::{Cell, Row, Tx, from_json, to_json};
 
 /// A fault of the database. Nothing of the transaction that met it was written.

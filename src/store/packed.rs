@@ -43,10 +43,10 @@ pub fn unpack<T: DeserializeOwned>(packed: &[u8]) -> Result<T> {
     if lz4_flex::block::uncompressed_size(block).is_ok_and(|(length, rest)| length / 256 > rest.len()) {
         return Err(damaged(&"a run has an impossible length"));
     }
-    let json = lz4_flex::block::decompress_size_prepended_with_dict(block, DICTIONARY.as_bytes()).map_err(|why| damaged(&why))?;
+    let json = lz4_flex::block::decompress_size_prepended_with_dict(block, DICTIONARY.as_bytes())
+        .map_err(|why| damaged(&why))?;
     // The values inside were within the depth limit when they came in, but the snapshot nests them further.
     let mut reader = serde_json::Deserializer::from_str(std::str::from_utf8(&json).map_err(|why| damaged(&why))?);
     reader.disable_recursion_limit();
     T::deserialize(&mut reader).map_err(|why| damaged(&why))
 }
-

@@ -21,6 +21,14 @@ pub fn value(expected: &Expected, name: &str, number: usize) -> Json {
     }
     let day = format!("2030-01-{:02}", 8 + number % 5);
     match expected.kind {
+        // A resource's own hours.
+        _ if let Some((_, usual)) =
+            [("closed_days", "sunday"), ("timezone", "UTC"), ("start_time", "09:00"), ("end_time", "17:00")]
+                .iter()
+                .find(|(field, _)| *field == name && expected.kind != Type::Datetime) =>
+        {
+            json!(usual)
+        }
         Type::Integer | Type::Number => {
             expected.max.as_ref().or(expected.min.as_ref()).map_or(json!(100 + number), Value::to_json)
         }

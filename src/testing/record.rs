@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use crate::model::Entity;
+use crate::value::Type;
+use indexmap::IndexSet;
 use serde_json::{Map, Value as Json, json};
 
 use super::play::{CODE, without_ids};
@@ -42,6 +45,32 @@ pub(super) fn as_yaml(case: &Json) -> String {
     format!("cases:\n  - {}\n", keys.collect::<Vec<_>>().join("\n    "))
 }
 
+/// A case gets committed, so other customers' records keep their times, numbers and links, and lose their text.
+fn disguise_others(records: &mut [Json], entity: &Entity, person: &str, others: &mut IndexSet<String>) {
+    let Some(owner) = entity.owner_field() else { return };
+    let resource = entity.availability.as_ref().and_then(|rules| rules.resource_field());
+    let is_needed = |name: &str| [resource, entity.code_field(), Some(entity.status_field())].contains(&Some(name));
+    for (number, record) in records.iter_mut().filter(|record| record[owner] != person).enumerate() {
+        let Json::Object(fields) = record else { continue };
+        fields.retain(|name, _| {
+            entity.has(name)
+                && entity.field(name).is_none_or(|field| ![Type::Json, Type::Image, Type::Media].contains(&field.kind))
+        });
+        for (name, value) in fields.iter_mut().filter(|(name, value)| !value.is_null() && !is_needed(name)) {
+            match entity.field(name).map(|field| &field.expected) {
+                _ if name == owner => *value = json!(format!("other{}", others.insert_full(value.to_string()).0)),
+                Some(expected)
+                    if expected.kind.is_free_text()
+                        || [Type::Email, Type::Phone, Type::Url, Type::PersonName].contains(&expected.kind) =>
+                {
+                    *value = super::invent::value(expected, name, number)
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
 pub struct Recorder {
     app: App,
     case: Json,
@@ -53,12 +82,20 @@ pub struct Recorder {
 impl Recorder {
     /// Takes down the clock, the settings, and the records and people that the conversation could meet.
     pub fn new(app: &App, who: &Identity) -> Result<Self> {
-        let (names, settings) = app.read(|tx, installed| {
-            Ok((installed.books(tx, app.runtime().now()).stored_entities()?, installed.settings.clone()))
+        let (names, settings, version) = app.read(|tx, installed| {
+            Ok((
+                installed.books(tx, app.runtime().now()).stored_entities()?,
+                installed.settings.clone(),
+                installed.active.clone(),
+            ))
         })?;
-        let mut records = Map::new();
+        let (mut records, mut others) = (Map::new(), IndexSet::new());
         for name in names {
-            records.insert(name.clone(), app.records(&name, &Listing::default())?.into());
+            let (mut stored, entity) = (app.records(&name, &Listing::default())?, version.app.entities.get(&name));
+            if let Some((entity, person)) = entity.zip(who.person()) {
+                disguise_others(&mut stored, entity, person, &mut others);
+            }
+            records.insert(name, stored.into());
         }
         let profile = |mut person: Json| {
             person.as_object_mut().into_iter().for_each(|fields| {

@@ -198,7 +198,8 @@ fn by_likeness(reply: &str, choices: &[&Choice], hearing: Hearing) -> Vec<usize>
         let strays: Vec<&&Text> = meant.iter().filter(|typed| !all.iter().any(|word| close(typed, word))).collect();
         let whole = label.iter().any(|word| !known.has("filler", word))
             && label.iter().all(|word| said.iter().any(|typed| typed == word || is_typo_of(typed, word)));
-        let denies = strays.iter().any(|word| known.has("negation", word)) || !strays.is_empty() && reply.contains('?');
+        let denies = strays.iter().any(|word| known.has("negation", word) || known.has("refusing", word))
+            || !strays.is_empty() && reply.contains('?');
         let exact = meant.iter().filter(|typed| all.contains(typed)).count();
         (!denies && (whole || strays.is_empty())).then_some((
             meant.len() - strays.len(),

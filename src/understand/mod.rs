@@ -14,3 +14,4 @@ pub use repair::Repair;
 pub use route::{Route, Routed, Router, is_same_question};
 pub use slots::find_slots;
 pub use terms::{Embedder, dot, terms};
+pub use tokens::words;

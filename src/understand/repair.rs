@@ -1,3 +1,5 @@
+use super::Hearing;
+use super::read::Sentence;
 use super::tokens::words;
 use crate::value::Words;
 
@@ -14,6 +16,17 @@ pub enum Repair {
 }
 
 impl Repair {
+    /// The command that a reply is once its idle words are left out: "I want to go back".
+    pub fn read_loosely(reply: &str, known: &Words) -> Option<Self> {
+        let meant: Vec<_> = words(reply).into_iter().filter(|word| !known.has("filler", word)).collect();
+        Self::read(&meant.join(" "), known).filter(|repair| !matches!(repair, Self::Change(_)))
+    }
+
+    /// A wish to change something, in any words: "actually, make it six people".
+    pub fn read_change(reply: &str, hearing: Hearing) -> Option<Self> {
+        Sentence::new(reply, hearing).holds("changing").then(|| Self::Change(reply.to_owned()))
+    }
+
     /// The command that the whole reply is. With a leading `/`, the English names work in every language.
     pub fn read(reply: &str, known: &Words) -> Option<Self> {
         const LONGEST: usize = 80;

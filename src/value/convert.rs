@@ -141,9 +141,13 @@ impl Type {
             .map(Value::Instant),
             Self::Email => kept(is_email(text)),
             Self::Phone => {
-                let digits: String = text.chars().filter(char::is_ascii_digit).collect();
+                // In `+44 (0)20`, the 0 is dialled only from inside the country.
+                let dialled = if text.starts_with('+') { text.replacen("(0)", "", 1) } else { text.to_owned() };
+                let digits: String = dialled.chars().filter(char::is_ascii_digit).collect();
                 let (plus, rest) = text.strip_prefix('+').map_or(("", text), |rest| ("+", rest));
+                let is_date = text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok();
                 let fits = (7..=15).contains(&digits.len())
+                    && !is_date
                     && rest.chars().all(|c| c.is_ascii_digit() || " -.()/".contains(c));
                 fits.then(|| format!("{plus}{digits}").into())
             }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::stored::ValueVisitor;
-use super::{Map, Value};
+use super::{Map, Text, Value};
 
 /// A value read from plain data.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,8 +62,30 @@ impl Serialize for Json<'_, Map> {
 }
 
 impl Value {
+    /// Numbers keep every digit.
     pub fn parse_json(text: &str) -> Result<Self, serde_json::Error> {
-        serde_json::from_str(text).map(|Plain(value)| value)
+        const FLOAT_DIGITS: usize = 15;
+        let Plain(value) = serde_json::from_str(text)?;
+        let is_exact = text
+            .as_bytes()
+            .split(|byte| !byte.is_ascii_digit() && *byte != b'.')
+            .all(|digits| digits.len() <= FLOAT_DIGITS);
+        if is_exact { Ok(value) } else { Self::exact(serde_json::from_str(text)?) }
+    }
+
+    /// Reads each number from its spelling. It has no limit of its own on depth.
+    fn exact(raw: &RawValue) -> Result<Self, serde_json::Error> {
+        let text = raw.get();
+        Ok(if text.starts_with('[') {
+            serde_json::from_str::<Vec<_>>(text)?.into_iter().map(Self::exact).collect::<Result<Vec<_>, _>>()?.into()
+        } else if text.starts_with('{') {
+            let entries = serde_json::from_str::<indexmap::IndexMap<Text, _>>(text)?.into_iter();
+            entries.map(|(key, raw)| Ok((key, Self::exact(raw)?))).collect::<Result<Map, serde_json::Error>>()?.into()
+        } else if text.bytes().all(|byte| byte.is_ascii_digit() || b"-.".contains(&byte)) {
+            serde::de::Visitor::visit_bytes::<serde_json::Error>(ValueVisitor::<false>, text.as_bytes())?
+        } else {
+            serde_json::from_str::<Plain>(text)?.0
+        })
     }
 
     pub fn to_json(&self) -> serde_json::Value {

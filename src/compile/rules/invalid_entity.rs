@@ -66,7 +66,10 @@ impl<'a> EntityCheck<'a> {
             if field.kind == Type::Relation && field.ref_entity.is_none() {
                 self.error(node.at("type"), format!("the relation `{}` points nowhere", field.name), "add `ref_entity`");
             }
-            if field.target().is_some() {
+            if field.expected.min.as_ref().zip(field.expected.max.as_ref()).is_some_and(|(min, max)| min.sort_order(max).is_gt()) {
+ self.error(node.at("min"), format!("no value of `{}` can fit", field.name), "`min` must not be above `max`");
+ }
+ if field.target().is_some() {
                 self.entity_at(node.at("ref_entity"));
             }
             if let Some(setting) = field.default_from_setting.as_ref().filter(|key| !self.app.settings.contains_key(*key)) {

@@ -43,7 +43,8 @@ fn parameters(check: &mut Check, step: &Step) {
             (Operation::List, "limit" | "skip", _) => Expected { min: Some(0_i64.into()), ..Expected::of(Type::Integer) },
             (Operation::Aggregate, "op", _) => one_of(&["count", "sum", "avg", "min", "max"]),
             (Operation::Availability, "kind", _) => one_of(&["dates", "slots", "validate"]),
-            (.., Some(field)) if !key.contains('.') => field.expected.clone(),
+            (Operation::Create, ..) if key == entity.status_field() && let Some(initial) = entity.state_machine.as_ref().and_then(|machine| machine.initial.as_deref()) => one_of(&[initial]),
+ (.., Some(field)) if !key.contains('.') => field.expected.clone(),
             (.., Some(field)) if operator != "$contains" && !operation.stores() => Expected { min: None, max: None, ..field.expected.clone() },
             _ => continue,
         };

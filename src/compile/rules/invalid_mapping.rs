@@ -19,7 +19,7 @@ fn check(check: &mut Check, step: &Step) {
                 check.error(step, node(), format!("`{text}` is not a source"), help);
             }
             Mapping::Name(text) if !is_path(text) && !text.contains("{{") && !takes_words => {
-                check.error(step, node(), format!("`{text}` is not a name"), format!("for fixed text, write `$literal:{text}`"));
+                check.error(step, node(), format!("`{text}` is not a name"), format!("for fixed text, write `$literal:{text}`; work a value out in an `assign` step"));
             }
             Mapping::Context(name) if !CONTEXT_NAMES.contains(&name.as_str()) => {
                 check.error(step, node(), format!("the context has no `{name}`"), spelling::hint(name, CONTEXT_NAMES));

@@ -1,6 +1,7 @@
 use super::{Check, Level, Rule, Step};
 use crate::compile::{Shape, Tool};
 use crate::model::entity::Operation;
+use crate::compile::App;
 use crate::model::step::Kind;
 use crate::model::{Entity, is_reserved};
 use crate::source::{Span, spelling};
@@ -12,6 +13,7 @@ fn check(check: &mut Check, step: &Step) {
     parameters(check, step);
     choice_fields(check, step);
     paths(check, step);
+    other_paths(check, step);
 }
 
 fn field(check: &mut Check, step: &Step, span: Span, entity: &Entity, name: &str) {
@@ -75,5 +77,25 @@ fn paths(check: &mut Check, step: &Step) {
         if !name.is_empty() && !entity.has(name) && entity.relation_named(name).is_none() {
             field(check, step, check.span_of(read.node(step), &format!(".{name}")), entity, name);
         }
+    }
+}
+
+/// Paths into the settings, and into a pick, which is only an id.
+fn other_paths(check: &mut Check, step: &Step) {
+    let (app, flow) = (check.app, check.flow);
+    let is_pick = |index: &usize| matches!(&flow.steps[*index].kind, Kind::Ask(ask) if ask.choices_from.is_some() && ask.value_field.is_none() && !ask.multiple);
+    for read in step.reads() {
+        let (root, name) = (read.root(), split_path(split_path(read.path).1).0);
+        let (message, help) = match flow.facts.setters.get(root) {
+            _ if name.is_empty() => continue,
+            None if root == "settings" && !app.settings.contains_key(name) && !App::BUILT_IN_SETTINGS.contains(&name) => {
+                (format!("there is no setting `{name}`"), spelling::hint(name, app.settings.keys().map(String::as_str)))
+            }
+            Some(setters) if setters.iter().all(is_pick) && flow.facts.shapes.contains_key(&format!("{root}_item")) && !["id", "label"].contains(&name) => {
+                (format!("`{root}` is the picked record's id, and has no `{name}`"), format!("write `{root}_item.{name}`"))
+            }
+            _ => continue,
+        };
+        check.report(Level::Warning, step, check.span_of(read.node(step), read.path), message, help);
     }
 }

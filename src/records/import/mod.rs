@@ -14,6 +14,7 @@ use super::write::Change;
 use super::{Books, people};
 use crate::engine::Refusal;
 use crate::model::Entity;
+use crate::model::entity::Computation;
 use crate::trust::{Identity, Person};
 use crate::value::{DateOrder, Id, Map, Text, Type, Value};
 
@@ -78,6 +79,7 @@ struct Importer<'a> {
     columns: Columns<'a>,
     conventions: Conventions<'a>,
     done: Imported,
+    is_file: bool,
 }
 
 /// `progress` is told how many bytes have been read.
@@ -91,7 +93,14 @@ pub fn import(
     let known = Columns::new(entity, options);
     let conventions = Conventions::new(books, entity, sheet, options);
     let (mut importer, mut fault) = (
-        Importer { books, entity, columns: Columns::new(entity, options), conventions, done: Imported::default() },
+        Importer {
+            books,
+            entity,
+            columns: Columns::new(entity, options),
+            conventions,
+            done: Imported::default(),
+            is_file: matches!(sheet, Sheet::File(_)),
+        },
         None,
     );
     let read = sheet.each(&|heading| known.is_known(heading), &mut |row| {
@@ -193,10 +202,34 @@ impl Importer<'_> {
                 .map(|id| people::ensure(self.books.tx, self.books.space, id))
                 .transpose()?;
         }
+        if self.is_file && !self.columns.is_export() {
+            self.check_settled_sums(&given)?;
+        }
         let served = self.person(contact)?;
         self.books
             .create(self.entity, &Change { served: served.as_deref(), ..Change::by_operator(&given) }, kept)
             .map(drop)
+    }
+
+    /// A sum such as `paid` would be replaced by its first child's amount, and the rest would be owed again.
+    fn check_settled_sums(&self, given: &Map) -> Result<()> {
+        let computed = &self.entity.computed;
+        let is_subtracted = |field: &String| {
+            computed.iter().any(|rule| rule.op == Computation::Subtract && rule.right.as_ref() == Some(field))
+        };
+        let is_meant = |field: &str| self.entity.field(field).is_some_and(|field| !field.import_synonyms.is_empty());
+        let is_given = |field: &str| given.get(field).and_then(Value::as_number).is_some_and(|sum| !sum.is_zero());
+        let lost =
+            computed.iter().find(|rule| is_given(&rule.field) && is_subtracted(&rule.field) && !is_meant(&rule.field));
+        match lost.and_then(|rule| Some((&rule.field, rule.relation.as_ref()?))) {
+            Some((field, child)) => super::filter::misuse(
+                field,
+                format!(
+                    "It is added up from `{child}` records, so this value would be lost at the next one. Import those, and leave this column out with `--ignore`."
+                ),
+            ),
+            None => Ok(()),
+        }
     }
 
     /// The person whom the row's id, email or phone names. One who is not there yet is made.

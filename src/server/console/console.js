@@ -8,7 +8,7 @@ const [main, nav, who, fault] = /** @type {HTMLElement[]} */ (["main", "nav", "#
 /** @type {Json} */
 let me = {};
 /** What the chat page keeps while another page is shown. */
-const chat = { app: "", person: "", conversation: "", log: element("div", { className: "log", role: "log", tabIndex: 0 }), after: 0 };
+const chat = { app: "", person: "", conversation: "", log: element("div", { className: "log", role: "log", tabIndex: 0 }), after: 0, sending: false };
 let poller = 0;
 
 /** @type {(tag: string, properties?: Json, ...children: Child[]) => any} */
@@ -49,7 +49,9 @@ const card = (title, ...children) => element("section", { className: "card" }, e
 /** @type {(value: any) => string} */
 const text = (value) => (typeof value === "object" && value ? JSON.stringify(value) : String(value ?? ""));
 /** @type {(run: Json) => HTMLElement} */
-const link = (run) => element("a", { href: `#runs/${run.run_id}` }, run.title ?? run.flow);
+const link = (run) => element("a", { href: `#runs/${run.run_id}` }, titleOf(run));
+/** @type {(run: Json) => string} */
+const titleOf = (run) => run.title ?? me.apps.find((/** @type {Json} */ app) => run.app.endsWith(app.id))?.flows.find((/** @type {Json} */ flow) => flow.id === run.flow)?.name ?? run.flow;
 /** @type {(options: [string, string][], properties: Json) => HTMLSelectElement} */
 const select = (options, { value, ...properties }) => element("select", properties, ...options.map(([id, label]) => element("option", { value: id, selected: id === value }, label)));
 /** @type {(headings: string[], rows: Child[][]) => HTMLElement} */
@@ -89,12 +91,24 @@ function showTurn(turn) {
 
 /** @type {(message: Json | File, said: string) => Promise<void>} */
 async function send(message, said) {
-  const path = `apps/${encodeURIComponent(chat.app)}/conversations/${chat.conversation}`;
-  const turn = await (message instanceof File ? api(`${path}/files?${new URLSearchParams({ name: message.name, ...named() })}`, message) : api(`${path}/messages`, { ...message, ...named() }));
+  // A second Enter or click would answer the next question too.
+  if (chat.sending) return;
+  chat.sending = true;
+  const path = `apps/${encodeURIComponent(chat.app)}/conversations/${encodeURIComponent(chat.conversation)}`;
+  const turn = await (message instanceof File ? api(`${path}/files?${new URLSearchParams({ name: message.name, ...named() })}`, message) : api(`${path}/messages`, { ...message, ...named() })).finally(() => (chat.sending = false));
   chat.log.querySelectorAll(".choices").forEach((/** @type {Element} */ old) => old.remove());
   show({ text: said }, "mine");
   showTurn(turn);
-  main.querySelector("form input")?.focus();
+  const input = /** @type {HTMLInputElement?} */ (main.querySelector("form input"));
+  if (input?.value === said) input.value = "";
+  input?.focus({ preventScroll: true });
+}
+
+/** Shows a conversation in the chat, from what was last said in it. @type {(app: string, conversation: string, events: Json[]) => void} */
+function openConversation(app, conversation, events) {
+  Object.assign(chat, { app, conversation });
+  chat.log.replaceChildren();
+  showTurn({ events });
 }
 
 /** @type {(app: string) => void} */
@@ -111,7 +125,7 @@ const pages = {
     if (!chat.conversation) newConversation(me.apps[0]?.id ?? "");
     const input = element("input", { ariaLabel: "Message", placeholder: "Type a message", autocomplete: "off" });
     const apps = select(me.apps.map((/** @type {Json} */ app) => [app.id, app.name]), { ariaLabel: "App", value: chat.app, onchange: () => newConversation(apps.value) });
-    const onsubmit = guarded(() => send({ text: input.value }, input.value).then(() => (input.value = "")));
+    const onsubmit = guarded(() => input.value.trim() && send({ text: input.value }, input.value));
     poller = setInterval(async () => {
       const { entries, next } = await api(`outbox?after=${chat.after}`);
       chat.after = next;
@@ -131,14 +145,12 @@ const pages = {
       const options = schema.type === "boolean" ? ["true", "false"] : schema.enum?.map(text);
       const type = { date: "date", "date-time": "datetime-local", email: "email", integer: "number", number: "number" }[schema.format ?? schema.type];
       const control = options ? select(["", ...options].map((option) => [option, option]), common) : element("input", { type: type ?? "text", step: "any", ...common });
-      return element("label", {}, schema.title, schema.description && element("small", {}, schema.description), control);
+      return element("label", {}, common.required ? schema.title : `${schema.title} (optional)`, schema.description && element("small", {}, schema.description), control);
     });
     const onsubmit = guarded(async (event) => {
       const inputs = Object.fromEntries([...new FormData(event.target)].filter(([, value]) => value));
       const turn = await api(`apps/${encodeURIComponent(flow.app.id)}/flows/${encodeURIComponent(flow.id)}/runs`, { inputs, ...named() });
-      Object.assign(chat, { app: flow.app.id, conversation: turn.conversation });
-      chat.log.replaceChildren();
-      showTurn(turn);
+      openConversation(flow.app.id, turn.conversation, turn.events);
       location.hash = chat.log.childElementCount ? "chat" : `runs/${turn.run_id}`;
     });
     const picker = select(flows.map((known) => [known.key, `${known.app.name}: ${known.name}`]), { value: flow.key, onchange: () => (location.hash = `launch/${picker.value}`) });
@@ -179,8 +191,13 @@ function waitCard(run, wait) {
 async function runPage(run) {
   const isLive = ["waiting", "running", "needs_attention"].includes(run.status);
   const cancel = isLive && button("Cancel the run", () => api(`runs/${run.run_id}/cancel`, named()).then(render));
-  const about = element("p", { className: "soft row" }, [run.app, run.person, run.run_id, run.error].filter(Boolean).join(" · "), cancel);
-  const head = [element("h1", {}, run.title ?? run.flow, " ", badge(run.status)), about, ...run.waits.map((/** @type {Json} */ wait) => waitCard(run, wait))];
+  const question = run.waits.find((/** @type {Json} */ wait) => wait.question)?.question;
+  const answer = question && (run.started_by ?? me.name) === me.name && button("Answer its question", () => {
+    openConversation(run.app.split("/").pop(), run.conversation, [{ kind: "ask", payload: question }]);
+    location.hash = "chat";
+  }, "primary");
+  const about = element("p", { className: "soft row" }, [run.app, run.person, run.run_id, run.error].filter(Boolean).join(" · "), answer, cancel);
+  const head = [element("h1", {}, titleOf(run), " ", badge(run.status)), about, ...run.waits.map((/** @type {Json} */ wait) => waitCard(run, wait))];
   if (!run.steps) return head;
   const graph = new DOMParser().parseFromString(await api(`runs/${run.run_id}/graph`), "image/svg+xml").documentElement;
   const reached = new Set(run.steps.filter((/** @type {Json} */ step) => step.status !== "skipped").map((/** @type {Json} */ step) => step.step));
@@ -192,7 +209,11 @@ async function runPage(run) {
     return card(`${call.step}: ${call.tool}`, table(["Parameter", "Value", "Source", "Trust"], [...sent, ...unsent]));
   });
   const children = run.children.length > 0 && card("Child runs", table(["Flow", "Status"], run.children.map((/** @type {Json} */ child) => [link(child), badge(child.status)])));
-  return [...head, element("div", { className: "columns" }, card("Flow", graph), element("div", {}, card("Timeline", timeline), children, ...calls))];
+  /** @type {(title: string, values: Json?) => Child} */
+  const listed = (title, values) => Object.keys(values ?? {}).length > 0 && card(title, table(["Name", "Value"], Object.entries(values ?? {}).map(([key, value]) => [key, text(value)])));
+  const decisions = run.decisions.map((/** @type {Json} */ made) => listed(`${made.step}: decision`, made.decision));
+  const details = [card("Timeline", timeline), listed("Inputs", run.inputs), ...decisions, listed("Output", run.output), children, ...calls];
+  return [...head, element("div", { className: "columns" }, card("Flow", graph), element("div", {}, ...details))];
 }
 
 function signIn() {
@@ -218,7 +239,9 @@ async function render() {
   nav.replaceChildren(...Object.keys(pages).map((key) => element("a", { href: `#${key}`, ariaCurrent: key === page ? "page" : null }, key[0].toUpperCase() + key.slice(1))));
   who.replaceChildren(`${me.name} (${me.role})`, button("Sign out", () => (sessionStorage.clear(), location.reload())));
   main.replaceChildren(.../** @type {Node[]} */ ((await pages[page](detail.join("/"))).filter(Boolean)));
-  (main.querySelector("form.row input") ?? main).focus();
+  chat.log.scrollTop = chat.log.scrollHeight;
+  scrollTo(0, 0);
+  (main.querySelector("form.row input") ?? main).focus({ preventScroll: true });
 }
 
 addEventListener("hashchange", guarded(render));

@@ -46,6 +46,24 @@ pub fn read(sentence: &Sentence) -> Option<bool> {
     let correction = (0..count).find(|at| sentence.phrase(*at, "correcting").is_some());
     match first {
         _ if sentence.holds("unsure") => None,
+        Some((_, true)) if sentence.holds("hedging") => None,
+        // "Yes, if it is free."
+        Some((start, true))
+            if (start + 1..=start + 2).any(|at| {
+                sentence.is(at, "if") && sentence.class(at + 1) == Some(Class::Word) && !sentence.is(at, "yes")
+            }) =>
+        {
+            None
+        }
+        // "No, go ahead" could answer either of two questions.
+        Some((_, false))
+            if (0..count).any(|at| {
+                sentence.phrase(at, "urging").is_some_and(|end| sentence.class(end) != Some(Class::Word))
+                    && !sentence.is_denied(at)
+            }) =>
+        {
+            None
+        }
         Some((start, true)) if correction.is_some_and(|at| at < start) => None,
         // "Yes, but make it three" is no consent to what was asked.
         Some((start, true))

@@ -37,9 +37,16 @@ impl Sentence<'_> {
                 tokens.len() == 3 && self.word(tokens.start + 1) == "."
                     || Type::Date.convert(&self.typed(tokens.clone()).into(), locale).is_ok()
             };
+            // In "ana silva@example.com" the first word may be half of the address.
+            let is_split = || {
+                tokens.start == 1
+                    && self.class(0) == Some(Class::Word)
+                    && locale.words.lists_of(self.word(0)).is_empty()
+            };
             value.is_ok()
-                && (kind == Type::Email
-                    || !is_date()
+                && (kind == Type::Email && !is_split()
+                    || kind == Type::Phone
+                        && !is_date()
                         && !in_word(tokens.end, tokens.end)
                         && !in_word(tokens.start.wrapping_sub(1), tokens.start))
         });

@@ -248,6 +248,18 @@ impl Sentence<'_> {
                 })
                 .for_each(|date| date.value = Ok(exact));
         }
+        // "The first Monday of June", "Friday week" and "the Monday after next" are not simply the next such day.
+        for date in &mut found {
+            let (start, end) = (date.tokens.start, date.tokens.end);
+            let has_month = self.is(self.gap(end + usize::from(self.is(end, "within"))), "months");
+            let goes_on = self.is(end, "spans") || self.is(end, "from") && self.is(end + 1, "next");
+            let is_dated = || self.by_day(self.gap(end)).is_some();
+            if self.is(end - 1, "weekdays")
+                && (goes_on || (has_month || self.follows(start, "ordinals")) && !is_dated())
+            {
+                date.value = Err(Invalid::new("not_date"));
+            }
+        }
         found
     }
 }

@@ -70,7 +70,10 @@ impl Hearing<'_> {
             },
             Type::Datetime => {
                 let (dates, times) = moment();
-                let local = only(&sentence, &dates, kind)?.to_datetime(only(&sentence, &times, kind)?.settled()?);
+                let (date, time) = (only(&sentence, &dates, kind)?, only(&sentence, &times, kind)?.settled()?);
+                // Tonight's small hours belong to tomorrow's date.
+                let is_late = time.hour() < 5 && sentence.holds("night") && !sentence.names_year();
+                let local = date.tomorrow().ok().filter(|_| is_late).unwrap_or(date).to_datetime(time);
                 Heard { value: Value::Instant(self.locale.instant(local)?), relative: !sentence.names_year() }
             }
             _ => plain(kind.convert(&only(&sentence, &sentence.quantities(kind), kind)?.into(), self.locale)?),

@@ -44,7 +44,8 @@ fn run_from(sentence: &Sentence, start: usize) -> Option<Range<usize>> {
     for _ in 1..MOST_WORDS {
         let is_joined = sentence.word(end) == "-" && sentence.is_glued(end)
             || sentence.word(end) == "." && (sentence.word(end - 1).len() == 1 || sentence.is(end - 1, "titles"));
-        let next = end + usize::from(is_joined || sentence.is(end, "name_particles"));
+        let particles = (end..end + 2).take_while(|at| sentence.is(*at, "name_particles")).count();
+        let next = end + particles.max(usize::from(is_joined));
         if !could_be_name(sentence, next) || is_capital(sentence, start) && !is_capital(sentence, next) {
             break;
         }

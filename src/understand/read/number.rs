@@ -157,6 +157,10 @@ impl Sentence<'_> {
                 && !is_pronoun
                 && !is_part
         });
+        let is_halved = |at: usize| self.follows(at, "a") && self.follows(at - 1, "half") && self.scale(at).is_some();
+        for number in found.iter_mut().filter(|number| is_halved(number.tokens.start)) {
+            number.value = number.value.clone().map(|whole| whole / Decimal::TWO);
+        }
         // "5 dollars and 20 cents"
         if let [whole, cents] = &found[..]
             && self.is(cents.tokens.end, "cents")
@@ -174,6 +178,17 @@ impl Sentence<'_> {
         let tells = |number: &Mention<Decimal>| kind != Type::Integer && self.is_money(&number.tokens);
         if found.iter().any(tells) {
             found.retain(tells);
+        }
+        // "Two adults and two children" and "me plus three" are sums, which are not guessed at.
+        let is_sum =
+            found.windows(2).any(|two| (two[0].tokens.end..two[1].tokens.start).take(4).any(|at| self.is(at, "and")));
+        let adds_me = |Mention { tokens, .. }: &Mention<Decimal>| {
+            [tokens.start.wrapping_sub(2), tokens.end, tokens.end + 1]
+                .into_iter()
+                .any(|at| at < self.tokens.len() && self.phrase(at, "and_me").is_some())
+        };
+        if is_sum && found.iter().all(|number| number.value == found[0].value) || found.iter().any(adds_me) {
+            found.iter_mut().for_each(|number| number.value = Err(Invalid::new("several_values")));
         }
         found
     }

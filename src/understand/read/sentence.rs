@@ -100,12 +100,20 @@ impl<'a> Sentence<'a> {
         found
     }
 
-    /// "Not on Monday", "instead of 3", "I can't do Friday".
+    /// "Not on Monday", "instead of 3", "I can't do Friday", "any day but Friday", "Friday doesn't work".
     pub fn is_denied(&self, at: usize) -> bool {
         let before = (at.saturating_sub(4)..at).rev().take_while(|at| self.class(*at) == Some(Class::Word));
         let mut skipped =
             before.skip_while(|at| !self.is(*at, "denial") && (self.is(*at, "filler") || self.is(*at, "light_verbs")));
+        let near = |back: usize| (at.saturating_sub(back)..at).rev();
+        let is_excepted = near(3)
+            .any(|start| self.phrase(start, "excepting").is_some_and(|end| self.past(end, "the") == at))
+            && near(6).any(|at| self.is(at, "any"));
+        let in_clause = |at: &usize| !self.is(*at, "clause_ends") && !",;.!?".contains(self.word(*at));
+        let mut clause = near(5).take_while(in_clause).chain((at..at + 8).take_while(in_clause));
         skipped.next().is_some_and(|at| self.is(at, "denial"))
+            || is_excepted
+            || clause.any(|at| self.phrase(at, "refusing").is_some())
     }
 
     /// "3 or 4", "between 2 and 3", "more than 5": no one value is meant.

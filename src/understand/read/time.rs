@@ -156,12 +156,11 @@ impl Sentence<'_> {
             (Some(0), 13..) if beside.is_some() => 99,
             _ => hour,
         };
-        let time = ((0..24).contains(&hour) && minute < 60)
+        let end = after.map_or(end, |(_, end)| end);
+        // A time in a named zone may not be the app's.
+        let time = ((0..24).contains(&hour) && minute < 60 && !self.is(end, "zones"))
             .then(|| Time::midnight().wrapping_add(jiff::SignedDuration::from_mins(hour * 60 + minute)));
-        Some((
-            after.map_or(end, |(_, end)| end),
-            time.map(|time| Clock { time, is_open, is_written, is_bare }).ok_or(Invalid::new("not_time")),
-        ))
+        Some((end, time.map(|time| Clock { time, is_open, is_written, is_bare }).ok_or(Invalid::new("not_time"))))
     }
 
     /// "In 2 hours" or "in half an hour", by the clock in the zone.
