@@ -67,14 +67,15 @@ impl<'a> Machine<'a> {
         }
         let ask = self.ask_of(&question).map(|(_, ask)| ask);
         let (words, said) = (&self.env.locale.words, simplified(text.trim().trim_end_matches(['.', '!'])));
-        let is_offered =
-            question.kind == Type::Boolean || question.choices.iter().any(|choice| simplified(&choice.label) == said);
+        let is_offered = || {
+            question.kind == Type::Boolean || question.choices.iter().any(|choice| simplified(&choice.label) == said)
+        };
         let suggests = !question.suggested.is_null();
         let read = match () {
-            () if suggests && (said.is_empty() || words.has("yes", &said) && !is_offered) => {
+            () if suggests && (said.is_empty() || words.has("yes", &said) && !is_offered()) => {
                 self.fit(ask, &question, &question.suggested).map_err(Unread::Invalid)
             }
-            () if suggests && words.has("no", &said) && !is_offered => {
+            () if suggests && words.has("no", &said) && !is_offered() => {
                 return Some(self.put(Question { suggested: Value::Null, error: None, ..question }));
             }
             () if said.is_empty() && text.trim().is_empty() && question.optional => return Some(self.skip(question)),

@@ -12,7 +12,7 @@ use crate::model::step::{Ask, Kind};
 use crate::model::{Expected, Mapping, Offer};
 use crate::trust::Source;
 use crate::understand::Choice;
-use crate::value::{Locale, Names, Operator, Text, Type, Value, fold, label_of, split_path};
+use crate::value::{Locale, Map, Names, Operator, Text, Type, Value, fold, label_of, split_path};
 
 impl From<&Offer> for Choice {
     fn from(offer: &Offer) -> Self {
@@ -155,7 +155,12 @@ impl<'a> Machine<'a> {
         };
         let items = list.as_items().unwrap_or_default();
         let title = producer.and_then(|step| self.env.app.entities.get(step.entity()?.0)?.title());
-        let choices = choices_from(items.iter().filter(passes), Some(ask), title, self.env.locale);
+        let mut choices = choices_from(items.iter().filter(passes), Some(ask), title, self.env.locale);
+        if !self.needs_items(step, ask, producer) {
+            choices.iter_mut().for_each(|choice| {
+                choice.item = choice.code().map(|code| Map::new().with("code", code.clone())).into()
+            });
+        }
         let is_cut = list.get("more").is_some_and(Value::is_true);
         let note = is_cut.then(|| self.prompt("list_cut", &[("shown", &items.len().to_string())]));
         if producer.is_some_and(|producer| self.env.flow.facts.steps[producer.index].only_choices)
@@ -164,6 +169,18 @@ impl<'a> Machine<'a> {
             (var.value, var.dropped, var.part) = (Value::Null, true, None);
         }
         Ok((choices, note))
+    }
+
+    /// Whether a pick will use more of its record than the code. If not, the records stay out of the snapshot.
+    fn needs_items(&self, step: &Step, ask: &Ask, producer: Option<&Step>) -> bool {
+        let facts = &self.env.flow.facts;
+        let is_noted = |(entity, _)| facts.rewritten.contains(entity) || self.run.identity.person().is_none();
+        let is_title_read =
+            ask.title_field.as_ref().is_some_and(|title| *title != ask.field && facts.read.contains(title));
+        step.parent.is_some()
+            || is_title_read
+            || facts.read.contains(&format!("{}_item", ask.field))
+            || producer.and_then(Step::entity).is_some_and(is_noted)
     }
 
     /// The record read that set a variable.

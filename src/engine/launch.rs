@@ -229,6 +229,15 @@ impl Run {
                 return Err(format!("the run waits at `{id}`, which that version does not have in the same form"));
             }
         }
+        let is_new = |name: &String| new.facts.read.contains(name) && !old.facts.read.contains(name);
+        let is_asked = |step: &&crate::compile::Step| {
+            self.frames.iter().any(|frame| {
+                frame.at.as_deref() == Some(&step.id) || frame.vars.values().any(|var| var.from == step.id)
+            })
+        };
+        if let Some(name) = old.steps.iter().filter(is_asked).flat_map(|step| step.derived_names()).find(is_new) {
+            return Err(format!("that version reads `{name}`, which the run has not kept"));
+        }
         self.frames.iter_mut().for_each(|frame| frame.trail.clear());
         let vars = &mut self.frames[0].vars;
         vars.retain(|name, _| self.inputs.get(name).is_none() || fresh.inputs.get(name).is_some());
