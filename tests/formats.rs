@@ -37,7 +37,7 @@ fn a_format_1_store_opens_and_each_kind_of_waiting_run_goes_on() {
         let oldest = runs(flow).pop().unwrap();
         askflow(&words.replace("RUN", oldest["run_id"].as_str().unwrap())).exits(0).says(&format!("Ended {flow}"));
     }
-    askflow("outbox").says("N-1 is due");
+    askflow("outbox").says("Olá is due");
     askflow("run waits question --as ana --message-id question").says("Which?");
     askflow("chat waits --as bob --say 'when are you open?'").says("From nine to five");
     assert_eq!(

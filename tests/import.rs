@@ -53,6 +53,7 @@ fn one_bad_row_imports_nothing_and_each_is_named() {
 
 #[test]
 fn what_cannot_be_known_is_not_guessed() {
+    imported("a.csv", "sku,price,note\na,1,x\nTotal,1,\n").0.exits(2).says("row 3: `Total`");
     imported("a.csv", b"sku,note\na,caf\xe9\n").0.exits(2).says("UTF-8");
     imported("a.csv", "sku,added\na,01/02/2030\n").0.exits(2).says("--dates");
     imported("a.csv", "sku,colour\na,red\n").0.exits(2).says("colour");

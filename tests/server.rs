@@ -158,7 +158,7 @@ fn a_repeated_launch_is_one_run_and_its_events_resume_after_an_id() {
 }
 
 fn signature(body: &str) -> String {
-    hex::encode(Hmac::<sha2::Sha256>::new_from_slice(b"key").unwrap().chain_update(body).finalize().into_bytes())
+    hex::encode(Hmac::<sha2::Sha256>::new_from_slice(b"key").expect("a key").chain_update(body).finalize().into_bytes())
 }
 
 #[test]

@@ -90,9 +90,7 @@ impl<'a> Picker<'a> {
                 if self.multiple
                     && let Some(index) = under =>
             {
-                if !self.marked.remove(&index) {
-                    self.marked.insert(index);
-                }
+                self.marked = &self.marked ^ &BTreeSet::from([index]);
             }
             Key::Escape | Key::Char('\u{15}') => self.retype(String::clear),
             Key::Backspace => self.retype(|typed| _ = typed.pop()),

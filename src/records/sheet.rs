@@ -273,6 +273,18 @@ impl Table {
             filled = column + 1;
         }
         self.cells.iter_mut().skip(filled).for_each(|(_, cell)| *cell = Value::Null);
-        Ok(self.cells.iter().any(|(_, cell)| !cell.is_empty()).then_some(&self.cells))
+        let first = self.cells.iter().map(|(_, cell)| cell).find(|cell| !cell.is_empty());
+        let label = first.and_then(Value::as_str).unwrap_or_default().trim().trim_end_matches(':');
+        let has_gap = self.cells.iter().any(|(_, cell)| cell.is_empty());
+        if has_gap
+            && ["total", "totals", "grand total", "subtotal", "sum"]
+                .iter()
+                .any(|total| label.eq_ignore_ascii_case(total))
+        {
+            return Err(format!(
+                "row {number}: `{label}` looks like a row of totals; remove it, or give the rows as JSON Lines"
+            ));
+        }
+        Ok((first.is_some() && label != "```").then_some(&self.cells))
     }
 }

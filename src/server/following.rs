@@ -17,6 +17,8 @@ pub struct Place {
     child: Option<(i64, u32)>,
 }
 
+pub type Placed = (Place, Event);
+
 impl Place {
     /// A `Last-Event-ID`. That of one of the run's own events is just its number.
     pub fn parse(id: &str) -> Handled<Self> {
@@ -40,7 +42,7 @@ impl Place {
 }
 
 /// The events of a run and its descendants that come after `last`, in order.
-pub fn events_after(tx: &Tx, row: &RunRow, mut last: Place) -> Handled<Vec<(Place, Event)>> {
+pub fn events_after(tx: &Tx, row: &RunRow, mut last: Place) -> Handled<Vec<Placed>> {
     let place = |event: Event, own, child| (Place { at_ms: event.at.as_millisecond(), own, child }, event);
     let mut found: Vec<_> = row
         .events_after(tx, last.own.saturating_sub(1))?

@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json, json};
 use super::Api;
 use super::access::{Caller, Incoming};
 use super::fault::{Fault, Handled, respond};
-use super::following::{self, Place};
+use super::following::{self, Place, Placed};
 use super::turns::Whose;
 use crate::engine::{Event, launch};
 use crate::model::Surface;
@@ -183,7 +183,7 @@ pub fn events_after(
     caller: &Caller,
     request: &Incoming,
     last: Place,
-) -> Handled<(Vec<(Place, Event)>, Place, bool)> {
+) -> Handled<(Vec<Placed>, Place, bool)> {
     looked_up(api, |tx| {
         let row = caller.run(tx, &request.parts[0], request.query::<Whose>()?.person.as_deref())?;
         let mut events = following::events_after(tx, &row, last)?;
