@@ -105,3 +105,15 @@ fn a_diner_books_in_their_own_words_and_corrects_them() {
     let booked = sandbox.records("app", "reservation")[0].to_string();
     assert!([":6,", "2030-01-08", "20:00"].iter().all(|part| booked.contains(part)), "{booked} after {ran:?}");
 }
+
+#[test]
+#[ignore = "downloads a model"]
+fn an_embedder_routes_and_searches_by_meaning() {
+    let sandbox = Sandbox::new().with_example("clinic");
+    let with_model =
+        "export ASKFLOW_EMBEDDER=sentence-transformers/all-MiniLM-L6-v2; askflow chat clinic --as ana --say";
+    let (message, reply) = ("'I feel sick and want a physician'", "Who is the appointment for?");
+    sandbox.sh(&format!("askflow chat clinic --as ana --say {message}")).never_says(reply);
+    sandbox.sh(&format!("{with_model} {message}")).says(reply);
+    sandbox.sh(&format!("{with_model} 'is there somewhere to park my car?'")).says("free parking");
+}

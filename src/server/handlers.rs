@@ -11,7 +11,7 @@ use super::access::{Caller, Incoming};
 use super::fault::{Fault, Handled, respond};
 use super::following::{self, Place, Placed};
 use super::turns::Whose;
-use crate::engine::{Event, launch};
+use crate::engine::launch;
 use crate::model::Surface;
 use crate::runtime::{InstallOptions, RunFilter};
 

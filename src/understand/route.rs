@@ -11,11 +11,13 @@ const COMMON: f32 = 0.3;
 /// How much the runs of letters inside words count, which catch typos and other forms of a word.
 const LETTERS: f32 = 0.5;
 /// The least score, and the least lead over the next flow, to be sure by words alone, and with an embedder.
-const SURE: [(f32, f32); 2] = [(0.14, 0.03), (0.27, 0.03)];
+const SURE: [(f32, f32); 2] = [(0.14, 0.03), (0.2, 0.01)];
 /// The same, to leave a question for.
-const CLEAR: [(f32, f32); 2] = [(0.38, 0.1), (0.48, 0.08)];
+const CLEAR: [(f32, f32); 2] = [(0.38, 0.1), (0.42, 0.08)];
 /// The share of the score that comes from meaning.
-const MEANING: f32 = 0.7;
+const MEANING: f32 = 0.5;
+/// How much of the other flows' mean score is taken off, since a vague message is a little like all of them.
+const BACKGROUND: f32 = 0.3;
 const OFFERED: usize = 3;
 
 /// What a flow says about itself.
@@ -41,8 +43,8 @@ pub struct Router {
     postings: HashMap<Text, (f32, Vec<(usize, f32)>)>,
     /// The rarity of a feature that no flow has.
     unheard: f32,
-    /// For each flow, the mean of its phrases' vectors, then each of them.
-    meanings: Vec<Vec<Vec<f32>>>,
+    /// For each flow, the mean of its phrases' vectors.
+    meanings: Vec<Vec<f32>>,
     /// Phrases that are a flow's word for word.
     exact: HashMap<Text, Vec<usize>>,
     flows: usize,
@@ -116,9 +118,8 @@ impl Router {
         postings.values_mut().flat_map(|(_, flows)| flows).for_each(|(flow, weight)| *weight /= lengths[*flow].sqrt());
         let meanings = embedder.iter().flat_map(|embedder| {
             routes.iter().map(|route| {
-                let each: Vec<Vec<f32>> = route.phrases().map(|phrase| embedder.embed(phrase)).collect();
-                let sum = each.iter().cloned().reduce(|sum, next| sum.iter().zip(next).map(|(a, b)| a + b).collect());
-                [unit(sum.unwrap_or_default())].into_iter().chain(each).collect()
+                let each = route.phrases().map(|phrase| embedder.embed(phrase));
+                unit(each.reduce(|sum, next| sum.iter().zip(next).map(|(a, b)| a + b).collect()).unwrap_or_default())
             })
         });
         let mut exact = HashMap::<Text, Vec<usize>>::new();
@@ -148,10 +149,11 @@ impl Router {
         }
         scores.iter_mut().for_each(|score| *score /= length.sqrt().max(f32::MIN_POSITIVE));
         if let Some(meant) = embedder.filter(|_| !self.meanings.is_empty()).map(|embedder| embedder.embed(text)) {
-            for (score, vectors) in scores.iter_mut().zip(&self.meanings) {
-                let nearest = vectors[1..].iter().map(|vector| dot(&meant, vector)).fold(0.0, f32::max);
-                *score = (1.0 - MEANING) * *score + MEANING * (0.7 * dot(&meant, &vectors[0]) + 0.3 * nearest);
+            for (score, meaning) in scores.iter_mut().zip(&self.meanings) {
+                *score = (1.0 - MEANING) * *score + MEANING * dot(&meant, meaning);
             }
+            let others = scores.iter().sum::<f32>() - scores.iter().copied().fold(f32::MIN, f32::max);
+            scores.iter_mut().for_each(|score| *score -= BACKGROUND * others / (self.flows - 1).max(1) as f32);
         }
         self.exact.get(&phrase_key(text)).into_iter().flatten().for_each(|flow| scores[*flow] = 2.0);
         let mut best: Vec<(usize, f32)> = Vec::with_capacity(OFFERED + 1);
@@ -174,7 +176,7 @@ impl Router {
         let ranked = self.ranked(text, is_offered, embedder);
         let likely = ranked
             .iter()
-            .filter(|(_, score)| *score >= SURE[usize::from(!self.meanings.is_empty())].0 * 0.6)
+            .filter(|(_, score)| *score >= SURE[usize::from(!self.meanings.is_empty())].0 * 0.4)
             .map(|(flow, _)| *flow);
         self.leader(&ranked, SURE).map_or_else(|| Routed::Unsure(likely.collect()), Routed::Sure)
     }
