@@ -112,7 +112,7 @@ fn an_embedder_routes_and_searches_by_meaning() {
     let sandbox = Sandbox::new().with_example("clinic");
     let with_model =
         "export ASKFLOW_EMBEDDER=sentence-transformers/all-MiniLM-L6-v2; askflow chat clinic --as ana --say";
-    let (message, reply) = ("'I feel sick and want a physician'", "Who is the appointment for?");
+    let (message, reply) = ("'I feel sick and want a physician'", "these?\n  1. Book an appointment");
     sandbox.sh(&format!("askflow chat clinic --as ana --say {message}")).never_says(reply);
     sandbox.sh(&format!("{with_model} {message}")).says(reply);
     sandbox.sh(&format!("{with_model} 'is there somewhere to park my car?'")).says("free parking");
