@@ -84,6 +84,10 @@ fn a_bad_response_fails_its_step_with_the_cause() {
         run(&calling(&mock, "", "max_attempts: 1, on_error: sorry")).exits(0).says("Caught");
     }
     assert!(elsewhere.seen().is_empty());
+    calling(&Mock::new(|_| ok("Thanks")), "method: POST", "")
+        .sh("askflow run app f")
+        .exits(1)
+        .says("not undone: called act");
 }
 
 #[test]

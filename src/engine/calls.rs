@@ -125,6 +125,12 @@ impl Machine<'_> {
                 let attempts = attempts.filter(|_| transient && call.repeatable).unwrap_or(1);
                 self.try_again(call, reason, attempts, None)
             }
+            CallOutcome::Unusable(reason) => {
+                if !call.repeatable {
+                    self.commit(format!("called {}", call.target.name()));
+                }
+                self.try_again(call, reason, 1, None)
+            }
             CallOutcome::NeedsApproval(payload) => {
                 let message = payload
                     .get("message")

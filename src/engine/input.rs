@@ -73,6 +73,8 @@ pub enum CallOutcome {
         reason: String,
         retry_after_ms: Option<u64>,
     },
+    /// It happened, and its answer cannot be used.
+    Unusable(String),
     /// It may or may not have happened.
     Unknown(String),
     NeedsApproval(Value),

@@ -93,7 +93,7 @@ impl Reply {
         match (self.status, self.retry_after_ms()) {
             (200..=299, _) if text.trim().is_empty() => Ok(Value::Null),
             (200..=299, _) => Value::parse_json(text.trim_start_matches('\u{feff}'))
-                .map_err(|why| super::failed(format!("the response is not JSON: {why}"))),
+                .map_err(|why| CallOutcome::Unusable(format!("the response is not JSON: {why}"))),
             (429, retry_after_ms) | (503, retry_after_ms @ Some(_)) => {
                 Err(CallOutcome::NotDone { reason, retry_after_ms })
             }

@@ -63,8 +63,10 @@ pub fn run(declared: &config::Command, parameters: &serde_json::Value, errand: &
                 return CallOutcome::Done(Value::Null);
             }
             (Some(bytes), Ok(Some(status))) if status.success() => {
-                return Value::parse_json(&String::from_utf8_lossy(bytes))
-                    .map_or_else(|why| failed(format!("its output is not JSON: {why}")), CallOutcome::Done);
+                return Value::parse_json(&String::from_utf8_lossy(bytes)).map_or_else(
+                    |why| CallOutcome::Unusable(format!("its output is not JSON: {why}")),
+                    CallOutcome::Done,
+                );
             }
             (Some(_), Ok(Some(status))) => {
                 let reason = format!(

@@ -181,7 +181,7 @@ fn is_owned(item: &Value, rule: &Ownership, person: &Map) -> bool {
 /// The tool's result, out of the response's body.
 pub fn response_of(tool: &HttpTool, call: &Authorized, person: &Map, body: &Value) -> CallOutcome {
     let path = tool.response.items.as_deref().or(tool.response.item.as_deref()).unwrap_or_default();
-    let Some(found) = body.at(path) else { return failed(format!("the response has no `{path}`")) };
+    let Some(found) = body.at(path) else { return CallOutcome::Unusable(format!("the response has no `{path}`")) };
     // Staff who serve nobody see every item; a customer with nothing verified sees none.
     let is_shown = |item: &Value| {
         tool.ownership.as_ref().is_none_or(|rule| call.served().is_none() || is_owned(item, rule, person))
@@ -196,7 +196,7 @@ pub fn response_of(tool: &HttpTool, call: &Authorized, person: &Map, body: &Valu
                 .collect();
             CallOutcome::Done(Map::new().with("total", items.len()).with("items", items).into())
         }
-        _ if tool.response.items.is_some() => failed(format!("`{path}` in the response is not a list")),
+        _ if tool.response.items.is_some() => CallOutcome::Unusable(format!("`{path}` in the response is not a list")),
         _ if is_shown(found) => CallOutcome::Done(found.clone()),
         _ => failed("not found"),
     }

@@ -66,7 +66,10 @@ pub fn as_mock(errand: &Errand, outcome: &CallOutcome) -> Option<(String, serde_
     let mock = match (outcome, &errand.call.target) {
         (_, Target::SendCode { .. }) | (CallOutcome::NeedsApproval(_), _) => return None,
         (CallOutcome::Unknown(_), _) => json!({"times_out": true}),
-        (CallOutcome::Failed { reason, .. } | CallOutcome::NotDone { reason, .. }, _) => json!({"fails": reason}),
+        (
+            CallOutcome::Failed { reason, .. } | CallOutcome::NotDone { reason, .. } | CallOutcome::Unusable(reason),
+            _,
+        ) => json!({"fails": reason}),
         (CallOutcome::Done(response), Target::Model { .. }) => {
             let call = |call: &Value| {
                 Some((
@@ -155,7 +158,7 @@ impl Toolbox {
                 let code = format!("{:06}", u64::from_le_bytes(random()) % 1_000_000);
                 let letter = json!({"via": via, "to": to, "code": code, "message": errand.locale.say("code_message", &[("code", &code)])});
                 match self.operator(self.config.code_sender.as_deref().unwrap_or_default(), letter, errand) {
-                    CallOutcome::Done(_) => CallOutcome::Done(code_receipt(&code)),
+                    CallOutcome::Done(_) | CallOutcome::Unusable(_) => CallOutcome::Done(code_receipt(&code)),
                     CallOutcome::Failed { reason, .. }
                     | CallOutcome::Unknown(reason)
                     | CallOutcome::NotDone { reason, .. } => failed(reason.replace(&code, "[code]")),
