@@ -23,6 +23,8 @@ prompts:
   no_such_date: There is no such date.
   ambiguous_date: The day and the month could be either way round. Write it as 2030-01-31, or name the month.
   ambiguous_time: Is that am or pm?
+  ambiguous_year: Which year is that? Say yes for the coming one.
+  other_unit: Please give that in {detail}.
   several_values: That could mean more than one thing. Please give just one.
   time_skipped: That time does not exist on that day, because the clocks go forward.
   time_repeated: That time comes twice on that day, because the clocks go back. Please pick another.
@@ -106,20 +108,22 @@ words:
   tens: twenty, thirty, forty|fourty, fifty, sixty, seventy, eighty, ninety
   tens_joiner: ""
   hundreds: ""
-  scales: hundred|hundreds, thousand|thousands|grand, million|millions|mil, billion|billions, trillion
+  scales: hundred|hundreds, thousand|thousands|grand, million|millions|mil|mn, billion|billions|bn, trillion
+  lakhs: lakh|lakhs|lac|lacs, crore|crores|cr
   bare_scales: hundred, thousand
   dozen: dozen, dozens
   a: a, an
   minus: minus, negative
   point: point
   and_a_half: and a half, and half, and one half
-  fractions: half, halves, third, thirds, quarter, quarters, fourth, fourths, fifth, fifths, sixths, sevenths, eighths, ninths, tenths, hundredths, over, sec, moment
+  fractions: half, halves, third, thirds, quarter, quarters, fourth, fourths, fifth, fifths, sixths, sevenths, eighths, ninths, tenths, hundredths, over, sec, moment, couples, pairs
   pronoun_one: one
   pointing: that, this, which, no, any, every, another, other, new, good, last, next, first, second, same, different
   currency: $, €, £, ₹, ¥, dollar, dollars, buck, bucks, euro, euros, pound, pounds, quid, rupee, rupees, rs, usd, eur, gbp, inr
   cents: cent, cents, pence
   bounds: between, more than, less than, fewer than, at least, at most, later than, earlier than, before, after
-  and_me: me and, me plus, myself and, myself plus, and me, and myself, plus me, plus myself
+  and_me: me and, me plus, myself and, myself plus, and me, and myself, plus me, plus myself, besides me, apart from me
+  only_me: just me, only me, just myself, by myself, on my own
   denial: not, never, dont, doesnt, didnt, isnt, arent, wasnt, wont, cant, cannot, couldnt, wouldnt, aint, except, instead
   refusing: busy, unavailable, impossible, is out, is bad, is full, no good, not good, isnt good, not possible, not work, doesnt work, dont work, wont work, wont do, doesnt suit, cant make it, too early, too late, too soon
   any: any, anything, anytime, whenever, whatever, every, all
@@ -169,7 +173,7 @@ words:
   # Yes and no, inside a sentence.
   agreeing: 👍, 👌, absolutely, definitely, certainly, indeed, exactly, precisely, affirmative, positive, true, accurate, perfect, great, good, fine, alright, awesome, excellent, wonderful, fantastic, terrific, nice, cool, super, lovely, ideal, confirm, confirmed, agree, agreed, approve, approved, accept, works, work, suits, proceed, of course, go ahead, do it, please do, you bet, got it, thats it, that is it, that will do, thatll do, spot on, no problem, no worries, why not, uh huh, by all means, for sure, i do, i am, it is
   disagreeing: "👎, negatory, pass, false, wrong, incorrect, inaccurate, untrue, negative, disagree, decline, deny, mistaken, no way, dont think, it is not, i am not, i do not, it is false, it is wrong, it is incorrect"
-  unsure: not sure, not actually sure, not quite sure, not too sure, no knowledge, no clue, dont remember, dont understand, do not have, dont have, unsure, not certain, uncertain, maybe, perhaps, possibly, dont know, do not know, dunno, no idea, idk, depends, not really sure, cant say, cant decide
+  unsure: not sure, not actually sure, not quite sure, not too sure, no knowledge, no clue, dont remember, dont understand, do not have, dont have, unsure, not certain, uncertain, maybe, perhaps, possibly, dont know, do not know, dunno, no idea, idk, depends, not really sure, cant say, cant decide, dont mind, dont care
   hedging: wait, hold on, hang on, let me think, let me check, leave it, keep it, never mind, not yet, unless, only if, as long as, provided, one sec, one moment
   urging: go ahead, do it, proceed, please do
   if: if

@@ -22,6 +22,8 @@ prompts:
   no_such_date: Esa fecha no existe.
   ambiguous_date: No está claro cuál es el día y cuál el mes. Escriba 2030-01-31, o el nombre del mes.
   ambiguous_time: ¿De la mañana o de la tarde?
+  ambiguous_year: ¿De qué año? Responde sí si es el próximo.
+  other_unit: Indícalo en {detail}, por favor.
   several_values: Eso puede significar varias cosas. Indique solo una.
   time_skipped: Esa hora no existe ese día, porque se adelanta el reloj.
   time_repeated: Esa hora se repite ese día, porque se atrasa el reloj. Elija otra.
@@ -110,13 +112,14 @@ words:
   minus: menos
   point: coma, punto
   and_a_half: y medio, y media
-  fractions: tercio, tercios, cuartos, quintos, mesa, cita, reserva, momento, momentito, par, segundo
+  fractions: tercio, tercios, cuartos, quintos, mesa, cita, reserva, momento, momentito, par, segundo, parejas
   pronoun_one: uno, una
   pointing: cada
   currency: $, €, £, euro, euros, dólar, dólares, peso, pesos, eur, usd
   cents: céntimo, céntimos, centavo, centavos
   bounds: entre, más de, menos de, al menos, antes de, después de, antes del, después del
   and_me: yo y, y yo
+  only_me: solo yo, yo solo, yo sola
   denial: no, nunca, excepto, salvo
   refusing: no puedo, no podemos, no me va, no me viene, imposible, ocupado, ocupada, fatal
   any: cualquier, cualquiera, todo, todos
@@ -163,7 +166,7 @@ words:
   oh: ""
   agreeing: perfecto, exacto, bien, bueno, genial, confirmo, adelante, cierto, verdad, de acuerdo, por supuesto, desde luego, eso es, sin problema, no hay problema
   disagreeing: falso, incorrecto, mal, para nada, de ninguna manera
-  unsure: no sé, no lo sé, quizá, quizás, tal vez, a lo mejor, no estoy seguro, no estoy segura, depende
+  unsure: no sé, no lo sé, quizá, quizás, tal vez, a lo mejor, no estoy seguro, no estoy segura, depende, me da igual
   hedging: espera, un momento, déjalo, déjame pensar, todavía no, aún no, solo si, siempre que, a menos que
   urging: adelante, hazlo
   if: si

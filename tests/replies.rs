@@ -44,6 +44,18 @@ en person_name | my name is Maria dos Santos | Maria dos Santos
 en person_name | I'm José de la Cruz | José de la Cruz
 en person_name | it's for my son Tom | Tom
 en person_name | my daughter | -
+en person_name | Anh To | Anh To
+en person_name | Thu Do | Thu Do
+en person_name | Hi Ana | Ana
+en person_name | one moment | -
+en money | 1.2 crore | 12000000
+en money | 95 lakh | 9500000
+en integer | just me | 1
+en integer | 3 besides me | -
+en boolean | I don't mind | -
+en date | a week on Thursday | -
+en date | next week on Thursday | 2030-01-17
+en datetime | in 2 hours | 2030-01-07T11:00:00Z
 es person_name | para mi hijo | -";
 
 #[test]
@@ -76,6 +88,8 @@ fn a_correction_needs_no_special_word() {
         ("Ana|rao|friday|10am|change the day", "date"),
         ("Ana|rao|I want to go back", "doctor"),
         ("Ana|rao|cancel that please", "cancel"),
+        ("Ana|rao|actually cancel that", "cancel"),
+        ("Ana|rao|friday at 2pm|yes", "reason"),
         ("Ana|rao|friday|actually I need another doctor", "doctor"),
         ("Ana|rao|any day but Tuesday", "date"),
     ] {
@@ -116,4 +130,24 @@ fn an_embedder_routes_and_searches_by_meaning() {
     sandbox.sh(&format!("askflow chat clinic --as ana --say {message}")).never_says(reply);
     sandbox.sh(&format!("{with_model} {message}")).says(reply);
     sandbox.sh(&format!("{with_model} 'is there somewhere to park my car?'")).says("free parking");
+}
+
+#[test]
+fn a_reply_that_would_lose_part_of_its_meaning_is_asked_about() {
+    for (ask, replies, ending) in [
+        ("field: at, input_type: time", "7|pm", "Got 19:00"),
+        ("field: duration_days, input_type: integer", "2 weeks|14 days", "Got 14"),
+        ("field: paid, input_type: date", "Jan 4|Jan 4 2030", "Got 2030-01-04"),
+        ("field: paid, input_type: date", "Jan 4|yes", "Got 2031-01-04"),
+        ("field: food, multiple: true, choices: [Coke, Ham pizza, Veg pizza]", "3 cokes|pizza|ham", "Got Ham pizza"),
+    ] {
+        let (sandbox, field) = (Sandbox::new(), ask[7..].split(',').next().unwrap());
+        sandbox.write("f.yaml", format!("steps: [{{id: a, type: ask, message: Q, {ask}}}, {{id: b, type: complete, message: 'Got {{{{ {field} }}}}'}}]"));
+        let said: String = replies.split('|').map(|reply| format!(" --say '{reply}'")).collect();
+        sandbox
+            .sh(&format!("askflow --now 2030-01-07T09:00:00Z run f.yaml{said}"))
+            .exits(0)
+            .says(ending)
+            .never_says("Not used");
+    }
 }

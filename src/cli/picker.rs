@@ -88,6 +88,7 @@ impl<'a> Picker<'a> {
             }
             Key::Char(' ')
                 if self.multiple
+                    && self.typed.is_empty()
                     && let Some(index) = under =>
             {
                 self.marked = &self.marked ^ &BTreeSet::from([index]);

@@ -12,11 +12,15 @@ use crate::trust::{Person, Source};
 use crate::understand::{Choice, Picked, Repair, pick, pick_several};
 use crate::value::{Invalid, Json, Locale, Map, Names, Text, Type, Value, simplified, split_path};
 
+const FAR_AHEAD_DAYS: i32 = 305;
+
 /// A value, and the choices that it came from.
 type Answer = (Value, Vec<Choice>);
 
 enum Unread {
     Invalid(Invalid),
+    /// A date with no year that has only just passed, read as next year's.
+    FarAhead(Value),
     Ambiguous(Vec<usize>),
 }
 
@@ -85,6 +89,20 @@ impl<'a> Machine<'a> {
         let (narrowed, error) = match read {
             Ok(answer) => return Some(self.answered(question, answer)),
             Err(Unread::Ambiguous(narrowed)) => (narrowed, self.prompt("which_one", &[])),
+            Err(Unread::FarAhead(suggested)) => {
+                return Some(self.put(Question {
+                    suggested,
+                    error: Some(self.prompt("ambiguous_year", &[])),
+                    ..question
+                }));
+            }
+            Err(Unread::Invalid(why)) if why.prompt == "ambiguous_time" => {
+                return Some(self.put(Question {
+                    begun: Some(text.to_owned()),
+                    error: Some(why.explain(self.env.locale)),
+                    ..question
+                }));
+            }
             Err(Unread::Invalid(why)) => (Vec::new(), why.explain(self.env.locale)),
         };
         if matches!(question.purpose, Purpose::Person)
@@ -143,7 +161,23 @@ impl<'a> Machine<'a> {
             return Err(Unread::Invalid(Invalid::new("no_file")));
         }
         if question.choices.is_empty() {
-            let heard = self.hearing().read(question.kind, text).map_err(Unread::Invalid)?;
+            let (hearing, today) = (self.hearing(), self.env.locale.date_of(self.env.now));
+            let finished = |why| {
+                question
+                    .begun
+                    .as_ref()
+                    .and_then(|begun| hearing.read(question.kind, &format!("{begun} {text}")).ok())
+                    .ok_or(why)
+            };
+            let heard = hearing.read(question.kind, text).or_else(finished).map_err(Unread::Invalid)?;
+            if question.kind.is_numeric() {
+                hearing.check_unit(&format!("{} {}", question.field, question.text), text).map_err(Unread::Invalid)?;
+            }
+            if heard.relative
+                && matches!(heard.value, Value::Date(day) if (FAR_AHEAD_DAYS..365).contains(&(day - today).get_days()))
+            {
+                return Err(Unread::FarAhead(heard.value));
+            }
             let answer = self.fit(ask, question, &heard.value).map_err(Unread::Invalid)?;
             // "3:30" is read as it is written, which may not be what was meant.
             if heard.relative || matches!(heard.value, Value::Time(time) if (1..7).contains(&time.hour())) {

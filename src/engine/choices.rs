@@ -54,15 +54,16 @@ pub fn choices_from<'v>(
     choices
 }
 
+fn when_of(item: &Value) -> impl Iterator<Item = &Value> {
+    let instant = item.get("scheduled_at").or(item.get("start_at"));
+    instant.map_or([item.get("date"), item.get("time")], |instant| [Some(instant), None]).into_iter().flatten()
+}
+
 /// For records with one label: their code and when they are, if that tells them apart.
 fn telling_details(items: &[&Value], locale: &Locale) -> Vec<Option<String>> {
     let detail = |item: &&Value| {
-        let when = item
-            .get("scheduled_at")
-            .or(item.get("start_at"))
-            .map_or(vec![item.get("date"), item.get("time")], |instant| vec![Some(instant)]);
         let parts: Vec<Text> =
-            [item.get("code")].into_iter().chain(when).flatten().map(|part| part.print(locale)).collect();
+            item.get("code").into_iter().chain(when_of(item)).map(|part| part.print(locale)).collect();
         Some(parts.join(", ")).filter(|detail| !detail.is_empty())
     };
     let details: Vec<Option<String>> = items.iter().map(detail).collect();
@@ -99,13 +100,13 @@ fn choice_of(item: &Value, ask: Option<&Ask>, title: Option<&str>, locale: &Loca
         value
     };
     let part = |field: fn(&Ask) -> &Option<String>| printed(field(ask?).as_ref()?);
-    Some(Choice {
-        value,
-        label,
-        description: part(|ask| &ask.description_field),
-        group: part(|ask| &ask.group_by),
-        item: item.clone(),
-    })
+    // A code alone says little about which record it is.
+    let when = || {
+        Some(when_of(item).map(|part| part.print(locale)).collect::<Vec<_>>().join(" "))
+            .filter(|when| !when.is_empty() && record.text("code") == Some(&label))
+    };
+    let description = part(|ask| &ask.description_field).or_else(|| when().map(Text::from));
+    Some(Choice { value, label, description, group: part(|ask| &ask.group_by), item: item.clone() })
 }
 
 impl<'a> Machine<'a> {

@@ -94,6 +94,9 @@ pub struct Question {
     pub optional: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// A reply that lacked only "am" or "pm", for the next one to finish.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub begun: Option<String>,
     /// That the list was cut by its limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,

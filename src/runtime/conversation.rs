@@ -19,7 +19,7 @@ use crate::store::jobs;
 use crate::store::runs::RunRow;
 use crate::trust::Identity;
 use crate::understand::{Choice, Hearing, Picked, Route, Routed, Router, find_slots, is_same_question, pick};
-use crate::value::{Duration, Id, Map, Text};
+use crate::value::{Duration, Id, Map, Text, Type, Value};
 
 /// The most flows that a menu lists.
 const MENU: usize = 20;
@@ -148,6 +148,7 @@ impl Segment<'_> {
                 self.advance(row, Input::File { name: name.clone(), size: content.len() }).map(|()| id)
             }
             (Answer::Text(text), Some(row)) => {
+                self.remember_other_half(&row, text)?;
                 self.advance(row, Input::Reply(text.clone()))?;
                 match self.digression.take() {
                     Some(Digression::Flow(flow)) => {
@@ -211,6 +212,27 @@ impl Segment<'_> {
         }
         let id = run.id;
         self.advance(self.new_row(installed.active.id, run), Input::Start).map(|()| id)
+    }
+
+    /// "Friday at 9" answers a question for the day, and its time is offered when that is needed. So too the other way.
+    fn remember_other_half(&self, row: &RunRow, text: &str) -> Result<()> {
+        let is_time = match row.run.question() {
+            Some(question) if question.kind == Type::Date => true,
+            Some(question) if question.kind == Type::Time && question.choices.is_empty() => false,
+            _ => return Ok(()),
+        };
+        let version = self.runtime.version(self.tx, self.address.app, row.version)?;
+        let flow = version.flow(self.tx, &row.run.flow, &self.installed.row.layout)?;
+        let mut found = find_slots(text, &flow, &version.app, self.hearing());
+        let has_words = text.trim().contains(' ');
+        found.retain(|_, value| {
+            has_words && if is_time { matches!(value, Value::Time(_)) } else { matches!(value, Value::Date(_)) }
+        });
+        if !found.is_empty() {
+            let memory = &mut self.gathered.borrow_mut().conversation.memory;
+            memory.entry(row.run.served().unwrap_or_default().into()).or_default().merge(&found);
+        }
+        Ok(())
     }
 
     fn hearing(&self) -> Hearing<'_> {
@@ -283,8 +305,7 @@ impl Segment<'_> {
             .menu
             .first()
             .filter(|_| {
-                menu.len() == 1
-                    && self.hearing().read(crate::value::Type::Boolean, text).is_ok_and(|heard| heard.value.is_true())
+                menu.len() == 1 && self.hearing().read(Type::Boolean, text).is_ok_and(|heard| heard.value.is_true())
             })
             .map(|_| Picked::These(vec![0]));
         if let Picked::These(found) =

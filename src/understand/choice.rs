@@ -120,6 +120,7 @@ pub fn pick_several(reply: &str, choices: &[&Choice], prefix: Option<&str>, hear
         };
         match exact(part).or_else(|| each().map(|found| found.concat())) {
             Some(found) => picked.extend(found),
+            None if part == reply.trim() && pieces.len() == 1 => return pick(part, choices, prefix, hearing),
             None => return Picked::Nothing,
         }
     }
@@ -200,8 +201,14 @@ fn by_likeness(reply: &str, choices: &[&Choice], hearing: Hearing) -> Vec<usize>
             && label.iter().all(|word| said.iter().any(|typed| typed == word || is_typo_of(typed, word)));
         let denies = strays.iter().any(|word| known.has("negation", word) || known.has("refusing", word))
             || !strays.is_empty() && reply.contains('?');
+        // In "3 cokes" the pick would lose the 3.
+        let is_count = |word: &&&Text| {
+            word.parse::<u32>().is_ok_and(|count| count > 1)
+                || known.position("numbers", word).is_some_and(|count| count > 1)
+        };
+        let counts = meant.first().is_some_and(|first| strays.contains(&first) && is_count(&first));
         let exact = meant.iter().filter(|typed| all.contains(typed)).count();
-        (!denies && (whole || strays.is_empty())).then_some((
+        (!denies && !counts && (whole || strays.is_empty())).then_some((
             meant.len() - strays.len(),
             exact,
             whole,

@@ -18,7 +18,10 @@ pub enum Repair {
 impl Repair {
     /// The command that a reply is once its idle words are left out: "I want to go back".
     pub fn read_loosely(reply: &str, known: &Words) -> Option<Self> {
-        let meant: Vec<_> = words(reply).into_iter().filter(|word| !known.has("filler", word)).collect();
+        let meant: Vec<_> = words(reply)
+            .into_iter()
+            .filter(|word| !known.has("filler", word) && !known.has("correcting", word))
+            .collect();
         Self::read(&meant.join(" "), known).filter(|repair| !matches!(repair, Self::Change(_)))
     }
 

@@ -248,14 +248,19 @@ impl Sentence<'_> {
                 })
                 .for_each(|date| date.value = Ok(exact));
         }
-        // "The first Monday of June", "Friday week" and "the Monday after next" are not simply the next such day.
+        // "The first Monday of June", "Friday week", "a week on Friday" and "the Monday after next" are not simply the next such day.
         for date in &mut found {
             let (start, end) = (date.tokens.start, date.tokens.end);
             let has_month = self.is(self.gap(end + usize::from(self.is(end, "within"))), "months");
             let goes_on = self.is(end, "spans") || self.is(end, "from") && self.is(end + 1, "next");
             let is_dated = || self.by_day(self.gap(end)).is_some();
-            if self.is(end - 1, "weekdays")
-                && (goes_on || (has_month || self.follows(start, "ordinals")) && !is_dated())
+            let is_week = |at: usize| self.is_span(at, 1) && !self.follows(at, "this") && !self.follows(at, "next");
+            let is_counted_from =
+                is_week(start.wrapping_sub(1)) || self.follows(start, "filler") && is_week(start.wrapping_sub(2));
+            let is_plain = end - start == 1 && (self.is(start, "weekdays") || self.by_name(start).is_some());
+            if is_plain && is_counted_from
+                || self.is(end - 1, "weekdays")
+                    && (goes_on || (has_month || self.follows(start, "ordinals")) && !is_dated())
             {
                 date.value = Err(Invalid::new("not_date"));
             }

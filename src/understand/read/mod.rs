@@ -70,7 +70,9 @@ impl Hearing<'_> {
             },
             Type::Datetime => {
                 let (dates, times) = moment();
-                let (date, time) = (only(&sentence, &dates, kind)?, only(&sentence, &times, kind)?.settled()?);
+                let is_soon = dates.is_empty() && times.iter().any(|time| sentence.is(time.tokens.start, "within"));
+                let date = if is_soon { self.locale.date_of(self.now) } else { only(&sentence, &dates, kind)? };
+                let time = only(&sentence, &times, kind)?.settled()?;
                 // Tonight's small hours belong to tomorrow's date.
                 let is_late = time.hour() < 5 && sentence.holds("night") && !sentence.names_year();
                 let local = date.tomorrow().ok().filter(|_| is_late).unwrap_or(date).to_datetime(time);
@@ -78,6 +80,15 @@ impl Hearing<'_> {
             }
             _ => plain(kind.convert(&only(&sentence, &sentence.quantities(kind), kind)?.into(), self.locale)?),
         })
+    }
+
+    /// Refuses "2 weeks" where the question is about days.
+    pub fn check_unit(&self, question: &str, text: &str) -> Result<(), Invalid> {
+        let (asked, said) = (Sentence::new(question, *self), Sentence::new(text, *self));
+        let is_asked = |(unit, _): (i8, &str)| asked.time_units().any(|(wanted, _)| wanted == unit);
+        let is_other = said.time_units().next().is_some() && !said.time_units().any(is_asked);
+        let wanted = asked.time_units().next().filter(|_| is_other);
+        wanted.map_or(Ok(()), |(_, unit)| Err(Invalid::with("other_unit", unit)))
     }
 
     /// Every value that the text could mean, for matching against choices: "at 3" is two times.

@@ -75,13 +75,29 @@ fn after<'a>(sentence: &Sentence<'a>, cues: &str) -> Option<&'a str> {
 pub fn read<'a>(sentence: &Sentence<'a>) -> Option<&'a str> {
     let count = sentence.tokens.len();
     let words = || (0..count).filter(|at| sentence.class(*at) == Some(Class::Word));
+    if sentence.holds("hedging") && announced(sentence).is_none() && !words().all(|at| is_capital(sentence, at)) {
+        return None;
+    }
+    // "Anh To" and "Kim Su In" end in ordinary words, which their capitals give away.
+    let opens = ["filler", "common", "yes", "no", "agreeing", "correcting", "negation", "name_words"]
+        .iter()
+        .any(|list| sentence.is(0, list))
+        || sentence.holds("name_cues");
+    let is_titled = !opens
+        && count > 1
+        && (0..count).all(|at| is_capital(sentence, at) && sentence.typed(at..at + 1).contains(char::is_lowercase));
     // With no word of a sentence in it, the reply is the name, however it is spelled.
     let is_plain = |at: usize| {
-        could_be_name(sentence, at) || sentence.is(at, "name_particles") || sentence.word(at).len() == 1 && at > 0
+        is_titled
+            || could_be_name(sentence, at)
+            || sentence.word(at.wrapping_sub(1)) == "-" && sentence.is_glued(at)
+            || sentence.is(at, "name_particles")
+            || sentence.word(at).len() == 1 && at > 0
     };
     if words().all(is_plain)
         && words().count() <= 2 * MOST_WORDS
-        && sentence.dates().is_empty()
+        && (sentence.dates().is_empty()
+            || is_titled && !sentence.is(count - 1, "weekdays") && !sentence.is(count - 1, "tomorrow"))
         && sentence.tokens.iter().any(|token| token.class != Class::Digits)
         && !sentence.text.ends_with('?')
     {

@@ -32,7 +32,11 @@ impl Sentence<'_> {
             .into_iter()
             .find(|(letter, _)| (self.is_glued(at) || *letter == "k") && self.word(at) == *letter)
             .map(|(_, power)| power);
-        let power = self.position(at, "scales").map(|place| if place == 0 { 2 } else { 3 * place as u32 }).or(suffix);
+        let power = self
+            .position(at, "scales")
+            .map(|place| if place == 0 { 2 } else { 3 * place as u32 })
+            .or(self.position(at, "lakhs").map(|place| 5 + 2 * place as u32))
+            .or(suffix);
         power.map(|power| 10_i64.pow(power.min(18)).into()).or(self.is(at, "dozen").then(|| 12.into()))
     }
 
@@ -123,6 +127,14 @@ impl Sentence<'_> {
         Some((end, Ok(if first > start { -number } else { number })))
     }
 
+    /// The units of time that are named, each as a number and as it was typed.
+    pub(super) fn time_units(&self) -> impl Iterator<Item = (i8, &str)> {
+        let unit = |at: usize| {
+            self.position(at, "spans").or(self.is(at, "hours").then_some(-1)).or(self.is(at, "minutes").then_some(-2))
+        };
+        (0..self.tokens.len()).filter_map(move |at| Some((unit(at)?, self.word(at))))
+    }
+
     fn is_money(&self, tokens: &std::ops::Range<usize>) -> bool {
         self.is(tokens.end, "currency") || self.follows(tokens.start, "currency")
     }
@@ -142,7 +154,10 @@ impl Sentence<'_> {
             .filter(|tokens| !tokens.clone().any(|at| self.is(at, "spans")))
             .chain(clocks.map(|time| time.tokens))
             .for_each(|tokens| taken[tokens].fill(true));
-        let mut found = self.scan(|at| self.number(at).filter(|_| !taken[at]));
+        let only_me = |at: usize| {
+            Some((self.phrase(at, "only_me").filter(|end| self.class(*end) != Some(Class::Word))?, Ok(Decimal::ONE)))
+        };
+        let mut found = self.scan(|at| self.number(at).filter(|_| !taken[at]).or_else(|| only_me(at)));
         found.retain(|Mention { tokens, .. }| {
             let in_word = |at: usize, edge: usize| {
                 self.is_glued(edge) && self.class(at) == Some(Class::Word) && !self.is(at, "currency")
