@@ -42,7 +42,7 @@ fn a_format_1_store_opens_and_each_kind_of_waiting_run_goes_on() {
     askflow("chat waits --as bob --say 'when are you open?'").says("From nine to five");
     assert_eq!(
         sandbox.records("waits", "note").iter().map(|note| json!([note["code"], note["price"]])).collect::<Vec<_>>(),
-        [json!(["N-1", 0.1]), json!(["N-2", 0.1])]
+        [json!(["Olá", 0.1]), json!(["N-1", 0.1])]
     );
     assert!(runs("question").len() == 1 && model.seen()[0].body.contains("Hello"));
 }

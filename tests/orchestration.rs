@@ -106,6 +106,10 @@ fn endless_nesting_and_looping_stop_at_their_limits() {
     one_flow("steps: [{id: a, type: call, flow: f}]").run(&["run", "app", "f"]).exits(1).says("16");
     let counting = "steps: [{id: a, type: assign, field: n, expression: (n or 0) + 1}, {id: b, type: condition, when: n > 0, then: a}]";
     one_flow(counting).run(&["run", "app", "f"]).exits(1).says("10000");
+    let looping = |step: &str| format!("steps: [{{id: each, type: for_each, items: range(200), steps: [{step}]}}]");
+    let sandbox = one_flow(&looping("{id: a, type: call, flow: child}"));
+    sandbox.write("app/workflows/child.yaml", looping("{id: a, type: assign, field: n, value: 1}"));
+    sandbox.run(&["run", "app", "f"]).exits(1).says("10000");
 }
 
 #[test]

@@ -41,8 +41,10 @@ pub struct StepFacts {
     pub single: bool,
     /// A list whose `total` may be read.
     pub counted: bool,
-    /// A list that reaches a write with no pick between.
+    /// A list, or a child's result, that reaches a write with no pick between.
     pub feeds_write: bool,
+    /// One that reaches the flow's output, and so may reach a write of its caller.
+    pub returned: bool,
     /// A list that only offers choices, and so can be dropped once they are shown.
     pub only_choices: bool,
     /// A read that `items_text` or a bare `complete` may show.
@@ -56,7 +58,7 @@ pub struct Facts {
     /// The names that the flow works out itself, which resolve from the run's state alone.
     pub own: HashSet<String>,
     pub read: HashSet<String>,
-    /// The entities whose records the flow updates or deletes.
+    /// The entities whose records the flow, or a child of it, may update or delete.
     pub rewritten: HashSet<String>,
     pub shapes: HashMap<String, Shape>,
     /// For every name that is asked for, or read and never set.
@@ -93,11 +95,12 @@ impl Facts {
             let (root, rest) = split_path(&used.path);
             uses.entry(root).or_default().push((rest, Reading::Printed));
         }
+        let has_child = flow.steps.iter().any(|step| matches!(step.kind, Kind::Call(_)));
         let changes = flow
             .steps
             .iter()
             .filter_map(Step::entity)
-            .filter(|(_, operation)| operation.writes() && operation.needs_id());
+            .filter(|(_, operation)| has_child || operation.writes() && operation.needs_id());
         facts.rewritten = changes.map(|(entity, _)| entity.to_owned()).collect();
         facts.read = uses.keys().map(|name| (*name).to_owned()).collect();
         let names = facts.setters.keys().chain(&facts.read).chain(flow.declared.inputs.iter().map(|input| &input.name));
@@ -157,7 +160,16 @@ impl Facts {
     }
 
     fn note_lists(&mut self, flow: &Flow, app: &App, uses: &HashMap<&str, Vec<(&str, Reading)>>) {
-        let written = self.names_that_reach_writes(flow, app);
+        let writes =
+            |step: &Step| step.tool.as_ref().is_some_and(|tool| tool.writes(app)) || matches!(step.kind, Kind::Call(_));
+        let (written, returned) = (
+            self.names_that_reach(flow, &writes),
+            self.names_that_reach(flow, &|step| matches!(step.kind, Kind::Complete(_))),
+        );
+        for (step, (_, name)) in flow.steps.iter().filter_map(|step| Some((step, step.result()?))) {
+            let facts = &mut self.steps[step.index];
+            (facts.feeds_write, facts.returned) = (written.contains(name), returned.contains(name));
+        }
         let passes_everything = flow.steps.iter().any(|step| {
             step.tool.as_ref().is_some_and(|tool| step.input_map().is_none() && tool.parameters(app).is_none())
         });
@@ -170,39 +182,49 @@ impl Facts {
                 !["", "items", "total"].contains(&split_path(rest).0) && split_path(rest).0.parse::<usize>().is_err()
             };
             let limit = flow.fixed_parameter(step, "limit").and_then(Value::as_integer);
+            let is_first = |(rest, _): &(&str, Reading)| rest.trim_start_matches("items.").starts_with("0.");
+            let is_first_written = written.contains(name)
+                && uses.iter().any(is_first)
+                && uses.iter().all(|(_, how)| *how != Reading::Tested);
             let only_choices =
                 step.parent.is_none() && !passes_everything && uses.iter().all(|(_, how)| *how == Reading::Choices);
             self.steps[step.index] = StepFacts {
-                single: limit == Some(1) && uses.iter().any(|(rest, _)| is_field(rest)),
+                single: limit == Some(1) && (uses.iter().any(|(rest, _)| is_field(rest)) || is_first_written),
                 counted: !only_choices
                     && (step.parent.is_some()
                         || uses.iter().any(|(rest, how)| {
                             *rest == "total" || rest.is_empty() && matches!(how, Reading::Mapped(_))
                         })),
-                feeds_write: written.contains(name),
                 only_choices,
-                shown: false,
+                ..self.steps[step.index].clone()
             };
         }
     }
 
-    /// The names whose values flow into a write or a child flow, other than through a question.
-    fn names_that_reach_writes<'a>(&self, flow: &'a Flow, app: &App) -> HashSet<&'a str> {
+    /// The names whose values flow into the parameters of some steps, other than through a question.
+    fn names_that_reach<'a>(&self, flow: &'a Flow, is_end: &dyn Fn(&Step) -> bool) -> HashSet<&'a str> {
         let sources = |step: &'a Step| {
             step.reads()
                 .into_iter()
                 .filter(|read| matches!(read.how, Reading::Mapped(_)) || step.tool.is_none())
                 .map(|read| read.root())
         };
-        let writes = |step: &&Step| {
-            step.tool.as_ref().is_some_and(|tool| tool.writes(app)) || matches!(step.kind, Kind::Call(_))
+        let mapped = |step: &'a Step| {
+            step.reads().into_iter().filter(|read| matches!(read.how, Reading::Mapped(_))).map(|read| read.root())
         };
-        let mut pending: Vec<&str> = flow.steps.iter().filter(writes).flat_map(sources).collect();
+        let mut pending: Vec<&str> = flow.steps.iter().filter(|step| is_end(step)).flat_map(mapped).collect();
         let mut reached = HashSet::new();
         while let Some(name) = pending.pop() {
             if reached.insert(name) {
                 let setters = self.setters.get(name).into_iter().flatten().map(|index| &flow.steps[*index]);
-                pending.extend(setters.filter(|step| !matches!(step.kind, Kind::Ask(_))).flat_map(sources));
+                for step in setters.filter(|step| !matches!(step.kind, Kind::Ask(_))) {
+                    pending.extend(sources(step));
+                    // The output of a loop or of branches holds whatever their steps set.
+                    let inner =
+                        flow.steps[step.index + 1..].iter().take_while(|inner| inner.parent >= Some(step.index));
+                    let is_output = step.result().is_some_and(|(_, output)| output == name);
+                    pending.extend(inner.filter(|_| is_output).filter_map(|inner| Some(inner.result()?.1)));
+                }
             }
         }
         reached

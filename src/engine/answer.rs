@@ -313,6 +313,10 @@ impl<'a> Machine<'a> {
         if let Some(((_, kind), instant)) = half.zip(self.instant_of(&value)) {
             value = kind.convert(&instant, self.env.locale).unwrap_or(value);
         }
+        if self.var(&ask.field).is_some_and(|earlier| earlier.value != value) {
+            let voided = self.frame().vars.iter().filter(|(_, var)| var.covers.iter().any(|field| *field == ask.field));
+            voided.map(|(name, _)| name.clone()).collect::<Vec<_>>().iter().for_each(|name| self.replace(name, None));
+        }
         self.emit("answer", &json!({"field": ask.field, "value": Json(&value)}));
         self.set(&ask.field, Var { answers: answers.clone(), passed, ..Var::new(value, source, &step.id) });
         if !step.derived_names().is_empty() {

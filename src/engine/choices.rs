@@ -185,7 +185,7 @@ impl<'a> Machine<'a> {
     }
 
     /// The record read that set a variable.
-    fn producer_of(&self, name: &str) -> Option<&'a Step> {
+    pub fn producer_of(&self, name: &str) -> Option<&'a Step> {
         let step = self.env.flow.step_named(&self.var(name)?.from)?;
         step.entity().is_some_and(|(_, operation)| !operation.writes()).then_some(step)
     }
@@ -248,15 +248,19 @@ impl<'a> Machine<'a> {
     pub fn note_read<'f>(&mut self, read: &'f Step, record: &Value, also: impl Iterator<Item = &'f str>) {
         let Some((entity, Operation::List | Operation::Get)) = read.entity() else { return };
         let Some(id) = record.get("id").and_then(Value::as_str) else { return };
-        if self.env.flow.facts.rewritten.contains(entity) {
-            let filtered =
-                read.mappings().iter().filter_map(|(key, _)| key.strip_prefix("filter.")).map(|key| split_path(key).0);
-            self.note_seen(record, filtered.chain(also));
-        }
+        self.note_filtered(read, record, also);
         if self.run.identity.person().is_none()
             && let Some(owner) = self.env.world.owner_of(entity, id)
         {
             self.replace(SERVED, Some(Var::new(owner, Source::Pick, &read.id)));
+        }
+    }
+
+    pub fn note_filtered<'f>(&mut self, read: &'f Step, record: &Value, also: impl Iterator<Item = &'f str>) {
+        if read.entity().is_some_and(|(entity, _)| self.env.flow.facts.rewritten.contains(entity)) {
+            let filtered =
+                read.mappings().iter().filter_map(|(key, _)| key.strip_prefix("filter.")).map(|key| split_path(key).0);
+            self.note_seen(record, filtered.chain(also));
         }
     }
 

@@ -37,6 +37,8 @@ pub(super) struct Machine<'a> {
     pub checkpoint: Option<(Run, [usize; 3])>,
     /// The frames that have a question to put once the open one is answered.
     pub stalled: Vec<Text>,
+    /// The ids of the records that this segment has changed.
+    pub written: std::collections::HashSet<Text>,
     began: u64,
 }
 
@@ -60,9 +62,10 @@ pub fn advance(env: Setting, run: &mut Run, input: Input) -> Output {
         current: 0,
         checkpoint: None,
         stalled: Vec::new(),
+        written: Default::default(),
         began: env.world.ticks(),
     };
-    if !matches!(input, Input::CallEnded { .. } | Input::Note { .. } | Input::ChildEnded { .. }) {
+    if !matches!(input, Input::Start | Input::CallEnded { .. } | Input::Note { .. } | Input::ChildEnded { .. }) {
         machine.run.steps = 0;
     }
     let Some(taken) = machine.take(input) else { return machine.out };

@@ -9,7 +9,7 @@ use crate::compile::Step;
 use crate::model::step::{Call, ForEach, Kind};
 use crate::source::limits;
 use crate::trust::Source;
-use crate::value::{Duration, Map, Text, Value};
+use crate::value::{Duration, Map, Text, Value, split_path};
 
 /// How many rounds' results are stored together.
 const CHUNK: usize = 64;
@@ -31,10 +31,15 @@ impl<'a> Machine<'a> {
         Ok(Next::Stay)
     }
 
-    pub fn enter_loop(&mut self, step: &'a Step, each: &ForEach) -> Stepped {
+    pub fn enter_loop(&mut self, step: &'a Step, each: &'a ForEach) -> Stepped {
         let list = self.evaluate(&each.items)?;
         if list.as_items().is_none() && !list.is_null() {
             return Err(Fault::new(format!("`{}` is not a list", each.items.source)));
+        }
+        let is_cut = |name: &str| self.var(name).is_some_and(|var| var.value.get("more").is_some_and(Value::is_true));
+        let is_unbounded = |read: &Step| read.mappings().iter().all(|(key, _)| key != "limit");
+        if let Some((name, _)) = self.list_of(each).filter(|(name, read)| is_cut(name) && is_unbounded(read)) {
+            return Err(Fault::new(format!("`{name}` was cut short by the default limit; give its step a `limit`")));
         }
         let items = self.derived(list, &each.items.uses, step);
         self.frame_mut().loops.push(Loop {
@@ -47,10 +52,20 @@ impl<'a> Machine<'a> {
         Ok(self.next_round(step))
     }
 
+    /// The variable that a loop goes through, and the step that read it, if it holds records.
+    fn list_of(&self, each: &'a ForEach) -> Option<(&'a str, &'a Step)> {
+        let name = split_path(&each.items.uses.first()?.path).0;
+        Some((name, self.producer_of(name)?))
+    }
+
     fn next_round(&mut self, step: &'a Step) -> Next {
         let (Kind::ForEach(each), Some(open)) = (&step.kind, self.frame().loops.last()) else { return Next::On };
         if let Some(item) = open.items.value.as_items().and_then(|items| items.get(open.index)) {
             let var = Var { value: item.clone(), part: None, ..open.items.clone() };
+            let is_own_work = var.value.get("id").and_then(Value::as_str).is_some_and(|id| self.written.contains(id));
+            if let Some((_, read)) = self.list_of(each).filter(|_| !is_own_work) {
+                self.note_filtered(read, &var.value, [].into_iter());
+            }
             self.forget_last_round(step);
             self.set(each.item_name(), var);
             self.go_to(step.blocks.first().and_then(|(_, first)| *first));
@@ -179,7 +194,9 @@ impl<'a> Machine<'a> {
             Ok(child) => child,
             Err(why) => return self.deliver(Err(Fault::new(why))),
         };
-        child.caller = Some(Caller { run: self.run.id, seq: self.run.seq, step, path, isolated });
+        let writes = self.at().is_some_and(|step| self.feeds_write(step));
+        child.caller = Some(Caller { run: self.run.id, seq: self.run.seq, step, path, isolated, writes });
+        child.seen = self.run.seen.clone();
         (child.root, child.unattended, child.chain) =
             (Some(self.run.root()).filter(|_| !isolated), self.run.unattended, self.run.chain);
         child.model_budget = self.model_calls_left();
@@ -203,6 +220,10 @@ impl<'a> Machine<'a> {
             usage.output_tokens += ending.usage.output_tokens;
             usage.working_ms += ending.usage.working_ms;
         }
+        self.run
+            .seen
+            .iter_mut()
+            .for_each(|(id, seen)| ending.seen.get(id).into_iter().for_each(|later| seen.clone_from(later)));
         for what in ending.committed {
             if !self.run.committed.contains(&what) || ending.status != Status::Failed {
                 self.commit(what);
@@ -213,7 +234,8 @@ impl<'a> Machine<'a> {
             Status::Completed => self.deliver(Ok(ending.output)),
             Status::Rejected | Status::Cancelled if !is_handled => self.end(ending.status, ending.error),
             status => {
-                let reason = format!("the child run {}: {}", status.name(), ending.error.unwrap_or_default());
+                let (opening, error) = (format!("the child run {}: ", status.name()), ending.error.unwrap_or_default());
+                let reason = format!("{opening}{}", error.trim_start_matches(&opening));
                 // The child has already said what there was to say.
                 self.deliver(Err(Fault { told: Some(String::new()), ..Fault::new(reason) }))
             }

@@ -59,7 +59,12 @@ impl Machine<'_> {
                 return Ok(self.requeue(call));
             }
             (_, Kind::Approval(approval)) => {
-                self.set_result(step, output.into(), Source::Approval, Vec::new());
+                let answered =
+                    self.run.frames.iter().flat_map(|frame| &frame.vars).filter(|(_, var)| var.source.is_collected());
+                let covers = answered.map(|(name, _)| name.clone()).collect();
+                if let Some((_, name)) = step.result() {
+                    self.set(name, super::Var { covers, ..super::Var::new(output, Source::Approval, &step.id) });
+                }
                 approval.on_reject.as_deref()
             }
             _ => None,

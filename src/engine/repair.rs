@@ -175,7 +175,7 @@ impl Machine<'_> {
         self.drop_branches();
         let marks = self.frame_mut().trail.split_off(to);
         let Some((step, ask)) = marks.first().and_then(|mark| self.ask_step(&mark.step)) else { return Next::Stay };
-        let depth = marks[0].depth;
+        let (depth, served) = (marks[0].depth, self.run.served().map(Text::from));
         for mark in marks.into_iter().rev() {
             let field = self
                 .ask_step(&mark.step)
@@ -196,6 +196,12 @@ impl Machine<'_> {
                     None => frame.vars.remove(&name),
                 };
             }
+        }
+        // The next pick may be another customer's record.
+        if let Some(person) =
+            served.filter(|served| self.run.served() != Some(served)).and_then(|served| self.env.world.person(&served))
+        {
+            self.frame_mut().kept.retain(|_, value| person.fields.iter().all(|(_, theirs)| !theirs.equals(value)));
         }
         self.forget(&ask.field, &step.id);
         self.frame_mut().loops.truncate(depth);
@@ -224,7 +230,11 @@ impl Machine<'_> {
         let ahead = self.env.flow.facts.setters.get(field).and_then(|steps| steps.iter().find_map(is_ask));
         // Past a committed write the flow cannot go back, and a value that was worked out from the answer would stay stale.
         let has_dependents = self.frame().vars.iter().any(|(name, var)| {
-            name != field && var.source != Source::Pick && var.answers.iter().any(|answer| answer == field)
+            if name == field {
+                var.spent
+            } else {
+                var.source != Source::Pick && var.answers.iter().any(|answer| answer == field)
+            }
         });
         self.frame_mut().refused = Some(reason);
         Some(match (self.mark_of(field), passed, ahead) {
@@ -238,7 +248,8 @@ impl Machine<'_> {
                 self.forget(field, &step.id);
                 Ok(Next::Stay)
             }
-            _ if has_dependents => return None,
+            // What a caller passed in is not the customer's to change.
+            _ if has_dependents || self.run.caller.is_some() && self.run.inputs.get(field).is_some() => return None,
             _ => self.ask_for(field, None),
         })
     }

@@ -84,6 +84,12 @@ pub struct Var {
     /// The `ask` steps that have taken it. One that comes round again asks afresh.
     #[serde(rename = "p", skip_serializing_if = "Vec::is_empty")]
     pub passed: Vec<Text>,
+    /// A committed write has used it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spent: bool,
+    /// For an approval: the answers that it was given on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub covers: Vec<Text>,
     /// A list that was let go once its choices were shown, and is fetched again if they are needed.
     #[serde(skip_serializing_if = "is_default")]
     pub dropped: bool,
@@ -173,6 +179,9 @@ pub struct Caller {
     pub path: Vec<Text>,
     /// The child is the root of a tree of its own.
     pub isolated: bool,
+    /// What the child returns may reach a write.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub writes: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -334,7 +343,11 @@ impl Run {
     /// Lets go of the working state of a run that can never go on.
     pub fn trim(&mut self) {
         if matches!(self.status, Status::Completed | Status::Rejected) {
-            (self.frames, self.seen, self.steps) = Default::default();
+            self.frames.clear();
+            // A caller takes these over from its child.
+            if self.caller.is_none() {
+                (self.seen, self.steps) = Default::default();
+            }
         }
     }
 }

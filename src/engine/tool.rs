@@ -86,12 +86,26 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    pub fn feeds_write(&self, step: &Step) -> bool {
+        let facts = &self.env.flow.facts.steps[step.index];
+        facts.feeds_write || facts.returned && self.run.caller.as_ref().is_some_and(|caller| caller.writes)
+    }
+
+    /// Whether staff are about to put one customer's profile into another's record.
+    fn crosses_owners(&self, entity: &Entity, call: &Authorized, given: &[Parameter]) -> bool {
+        let has_profile = entity.owned
+            && self.run.identity.person().is_none()
+            && given.iter().any(|given| given.source == Source::Profile);
+        let id = call.parameters().get("id").filter(|_| has_profile).map(|id| id.get("id").unwrap_or(id).canonical());
+        id.is_some_and(|id| self.env.world.owner_of(&entity.id, &id).as_deref() != self.run.served())
+    }
+
     /// Whether leaving this parameter out would let a write reach more records.
     fn narrows_a_write(&self, step: &Step, key: &str) -> bool {
         let first = split_path(key).0;
         match step.entity() {
             Some((_, operation)) if operation.writes() => operation.controls().contains(&first),
-            Some(_) => first == "filter" && self.env.flow.facts.steps[step.index].feeds_write,
+            Some(_) => first == "filter" && self.feeds_write(step),
             None => false,
         }
     }
@@ -207,6 +221,9 @@ impl<'a> Machine<'a> {
             (Tool::Entity(_, operation), _) if !app.allows(operation.permission()) => {
                 Err(Fault::new(format!("the app lacks the permission `{}`", operation.permission())))
             }
+            (_, Some((entity, Operation::Update))) if self.crosses_owners(entity, &call, &resolved.given) => {
+                Err(Fault::told(self.prompt("other_owner", &[])))
+            }
             (Tool::Entity(..), Some((entity, operation))) => match self.operate(step, entity, operation, &call) {
                 Err(refusal) if refusal.needs_person && !self.run.unattended && step.tool.is_some() => {
                     return self.ask_person(None).map(Invoked::Waiting);
@@ -227,7 +244,12 @@ impl<'a> Machine<'a> {
             }
         };
         match invoked {
-            Ok(_) => self.emit("tool.called", &called(None)),
+            Ok(_) => {
+                self.emit("tool.called", &called(None));
+                for answer in answers_of(&resolved.given).iter().filter(|_| tool.writes(app) && entity.is_some()) {
+                    self.frame_mut().vars.get_mut(answer).into_iter().for_each(|var| var.spent = true);
+                }
+            }
             Err(fault) => {
                 return Err(Fault {
                     call: serde_json::value::to_raw_value(&called(Some(&fault.reason.clone()))).ok(),
@@ -254,6 +276,7 @@ impl<'a> Machine<'a> {
             Hints { seen: Some(&self.run.seen), instant, counted: facts.counted || step.tool.is_none(), single };
         let Found { value, changed } = self.env.world.records(&entity.id, operation, call, &hints)?;
         for record in changed {
+            self.written.extend(record.text("id").map(Text::from));
             // The run's own writes are no surprise to it.
             if let Some(seen) = record.text("id").and_then(|id| self.run.seen.get_mut(id)) {
                 seen.version = record.get("version").and_then(Value::as_integer).unwrap_or_default();

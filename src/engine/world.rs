@@ -104,6 +104,7 @@ pub struct Ending {
     pub usage: Usage,
     pub committed: Vec<String>,
     pub steps: usize,
+    pub seen: std::collections::BTreeMap<Text, Seen>,
 }
 
 impl Ending {
@@ -116,6 +117,7 @@ impl Ending {
             usage: *usage,
             committed: committed.clone(),
             steps: run.steps,
+            seen: run.seen.clone(),
         })
     }
 }

@@ -78,7 +78,8 @@ impl Identity {
 
     pub(crate) fn may_decide(&self, approver: Approver, automated: bool, starter: &Self) -> bool {
         match (self.role, approver) {
-            (Role::Admin, _) | (Role::Staff, Approver::Staff) => true,
+            (Role::Admin, _) => true,
+            (Role::Staff, Approver::Staff) => !self.is_same_person_as(starter),
             (Role::Automation, _) => automated,
             (_, Approver::Starter) => self.is_same_person_as(starter) && starter.role != Role::Automation,
             _ => false,

@@ -40,6 +40,13 @@ fn path_of(expr: &Expr) -> Option<String> {
     match expr {
         Expr::Var(var) => Some(var.id.to_owned()),
         Expr::GetAttr(get) => Some(format!("{}.{}", path_of(&get.expr)?, get.name)),
+        Expr::GetItem(get) if let Expr::Const(key) = &get.subscript_expr => {
+            let is_name = |key: &&str| {
+                key.starts_with(|c: char| c.is_ascii_alphabetic())
+                    && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            };
+            Some(format!("{}.{}", path_of(&get.expr)?, key.value.as_str().filter(is_name)?))
+        }
         _ => None,
     }
 }
