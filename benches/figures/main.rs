@@ -2,6 +2,7 @@
 //!
 //! `cargo bench -- PART...` runs the named parts, or all of them. When
 //! `ASKFLOW_PEERS` names a command, it is run as `COMMAND PEER CLIENTS full SECONDS`, and its line is printed too.
+//! `ASKFLOW_PEER_READER` names a command to time on the lines that `understand` reads.
 #![allow(clippy::print_stdout, reason = "the figures are the output")]
 
 mod booking;

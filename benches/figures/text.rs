@@ -45,7 +45,6 @@ fn each_line_us(command: &str, lines: &[Value], count: usize) -> Result<f64> {
     Ok(((many? - one?) * 10_000.0 / count as f64).round() / 10.0)
 }
 
-/// `ASKFLOW_PEER_READER` may name another program that reads the same lines.
 pub fn understand() -> Result<Value> {
     let replies = [
         ("date", "could we do the 14th of next month instead"),
