@@ -42,7 +42,7 @@ fn a_reply_is_a_value_before_it_is_a_position() {
 fn two_options_with_one_label_can_both_be_picked() {
     let choices = "choices: [{value: a, label: Sam}, {value: b, label: Sam}]";
     assert_eq!(
-        [answer(choices, &["1"]), answer(choices, &["2"]), answer(choices, &["Sam"])],
+        [answer(choices, &["1"]), answer(choices, &["Sam (2)"]), answer(choices, &["Sam"])],
         [json!("a"), json!("b"), Value::Null]
     );
 }

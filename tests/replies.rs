@@ -139,6 +139,7 @@ fn a_reply_that_would_lose_part_of_its_meaning_is_asked_about() {
         ("field: duration_days, input_type: integer", "2 weeks|14 days", "Got 14"),
         ("field: paid, input_type: date", "Jan 4|Jan 4 2030", "Got 2030-01-04"),
         ("field: paid, input_type: date", "Jan 4|yes", "Got 2031-01-04"),
+        ("field: cup, choices: [Tea, Green Tea, Iced Latte]", "iced tea|tea", "Got Tea"),
         ("field: food, multiple: true, choices: [Coke, Ham pizza, Veg pizza]", "3 cokes|pizza|ham", "Got Ham pizza"),
     ] {
         let (sandbox, field) = (Sandbox::new(), ask[7..].split(',').next().unwrap());

@@ -151,3 +151,40 @@ fn an_answer_that_a_committed_write_used_is_not_asked_again() {
     ]);
     sandbox.sh("askflow run app f --staff mia --for ana --say tea --say go").exits(1).says("not undone");
 }
+
+#[test]
+fn a_list_of_one_is_looped_over_and_counted_like_any_other() {
+    let one = LIST.replace("filter.status: $literal:new", "filter.code: $literal:O-1");
+    let sandbox = shop(&[&one, "{id: none, type: complete, when: orders.total == 0}", &each("orders.items")]);
+    sandbox.sh("askflow run app f --staff mia").exits(0);
+    assert_eq!(column(&sandbox, "count"), [7.into(), Value::Null]);
+}
+
+#[test]
+fn a_line_is_not_added_to_an_order_that_has_started_cooking() {
+    let asks = "{id: p, type: ask, field: order, message: Which, choices_from: orders, title_field: code}, {id: a, type: ask, field: go, message: Go}";
+    let sandbox = shop(&[LIST, asks, "{id: add, type: tool, tool: entity.line.create, input_map: {order: order}}"]);
+    sandbox
+        .write("app/entities/line.yaml", "fields: [{name: order, type: relation, ref_entity: order, required: true}]");
+    let run = sandbox.sh("askflow --json run app f --staff mia --say O-1").exits(3).run_id();
+    sandbox.sh(&format!("askflow run app cook && askflow resume {run} --say go")).exits(3).says("changed");
+    assert!(sandbox.records("app", "line").is_empty());
+    sandbox.ok(&["resume", &run, "--say", "O-2"]);
+}
+
+#[test]
+fn what_staff_saw_is_kept_out_of_an_export_and_goes_with_an_erasure() {
+    let pick = "{id: p, type: ask, field: order, message: Which, choices_from: orders, title_fields: [code, item]}";
+    let sandbox = shop(&[LIST, "{id: tell, type: notify, message: '{{ orders }}'}", pick]);
+    sandbox.write("more.csv", "person_id,item\nbob,wormwood\n");
+    sandbox.sh("askflow data import app order more.csv").exits(0);
+    let done = sandbox.sh("askflow --json run app f --staff mia --say O-1").exits(0).says("wormwood").run_id();
+    let live = sandbox.sh("askflow --json run app f --staff mia").exits(3).run_id();
+    sandbox.sh("askflow people export ana").says(&done).never_says("wormwood");
+    sandbox.sh("askflow people erase bob").exits(0).says(&live);
+    sandbox
+        .sh(&format!("askflow --json outbox && askflow --json runs show {done} --events"))
+        .exits(0)
+        .says("[erased]")
+        .never_says("wormwood");
+}

@@ -51,10 +51,7 @@ impl People {
                 })?);
             }
             Self::Export { person } => return Ok(workspace.export_person(&person).map(|held| out::json(&held))?),
-            Self::Erase { person } => {
-                let (records, runs) = workspace.erase_person(&person)?;
-                serde_json::json!({"erased": person, "records": records, "runs": runs})
-            }
+            Self::Erase { person } => workspace.erase_person(&person)?,
         };
         global.report(&profile, || out::fields(&profile));
         Ok(())

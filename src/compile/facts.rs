@@ -58,7 +58,7 @@ pub struct Facts {
     /// The names that the flow works out itself, which resolve from the run's state alone.
     pub own: HashSet<String>,
     pub read: HashSet<String>,
-    /// The entities whose records the flow, or a child of it, may update or delete.
+    /// The entities whose records the flow, or a child of it, may update, delete or write under.
     pub rewritten: HashSet<String>,
     pub shapes: HashMap<String, Shape>,
     /// For every name that is asked for, or read and never set.
@@ -102,6 +102,9 @@ impl Facts {
             .filter_map(Step::entity)
             .filter(|(_, operation)| has_child || operation.writes() && operation.needs_id());
         facts.rewritten = changes.map(|(entity, _)| entity.to_owned()).collect();
+        let written = flow.steps.iter().filter_map(Step::entity).filter(|(_, operation)| operation.writes());
+        let parents = written.filter_map(|(entity, _)| app.entities.get(entity)).flat_map(|entity| entity.relations());
+        facts.rewritten.extend(parents.map(|(_, target)| target.to_owned()));
         facts.read = uses.keys().map(|name| (*name).to_owned()).collect();
         let names = facts.setters.keys().chain(&facts.read).chain(flow.declared.inputs.iter().map(|input| &input.name));
         let open = names.filter(|name| {

@@ -42,6 +42,10 @@ pub fn choices_from<'v>(
         });
         choices.sort_by_key(|choice| order[&choice.group]);
     }
+    told_apart(choices, locale)
+}
+
+fn told_apart(mut choices: Vec<Choice>, locale: &Locale) -> Vec<Choice> {
     let mut alike: HashMap<Text, Vec<usize>> = HashMap::with_capacity(choices.len());
     choices.iter().enumerate().for_each(|(index, choice)| alike.entry(fold(&choice.label)).or_default().push(index));
     for group in alike.values().filter(|group| group.len() > 1) {
@@ -118,13 +122,8 @@ impl<'a> Machine<'a> {
         expected: &Expected,
     ) -> Result<(Vec<Choice>, Option<String>), Fault> {
         let Some(path) = &ask.choices_from else {
-            return Ok((
-                if ask.choices.is_empty() { &expected.options } else { &ask.choices }
-                    .iter()
-                    .map(Choice::from)
-                    .collect(),
-                None,
-            ));
+            let offers = if ask.choices.is_empty() { &expected.options } else { &ask.choices };
+            return Ok((told_apart(offers.iter().map(Choice::from).collect(), self.env.locale), None));
         };
         let (name, rest) = split_path(path);
         let producer = self.producer_of(name);

@@ -146,7 +146,12 @@ impl Machine<'_> {
     fn note_tested(&mut self, path: &str) {
         let Some((holder, field)) = path.rsplit_once('.') else { return };
         let (name, rest) = split_path(holder);
-        if let Some(record) = self.var(name).and_then(|var| var.value.at(rest)).cloned() {
+        // A list of one lends its record's fields, but `items` and `total` are its own.
+        let is_record = |value: &&Value| {
+            value.as_items().is_none()
+                || value.as_map().is_some_and(|list| list.get(field).is_none()) && field.parse::<usize>().is_err()
+        };
+        if let Some(record) = self.var(name).and_then(|var| var.value.at(rest)).filter(is_record).cloned() {
             self.note_seen(&record, [field]);
         }
     }

@@ -58,13 +58,14 @@ impl Books<'_> {
             Operation::Get => named(false)?,
             Operation::Restore => self.restore(&entity, &named(true)?)?,
             Operation::Create => {
+                self.recheck_parents(&entity, &given, scope, hints)?;
                 self.create(&entity, &change, &Map::new()).and_then(|record| self.save_codes().map(|()| record))?
             }
-            Operation::Update => self.update(
-                &entity,
-                &self.rechecked(&entity, named(false)?, scope, &parameters, hints, renamed)?,
-                &change,
-            )?,
+            Operation::Update => {
+                let before = self.rechecked(&entity, named(false)?, scope, &parameters, hints, renamed)?;
+                self.recheck_parents(&entity, &given, scope, hints)?;
+                self.update(&entity, &before, &change)?
+            }
             Operation::Delete => {
                 self.delete(&entity, self.rechecked(&entity, named(false)?, scope, &parameters, hints, renamed)?)?
             }
@@ -127,7 +128,27 @@ impl Books<'_> {
         if !is_as_seen || !parameters.get("expected_version").is_none_or(is_version) {
             return self.refuse(&["id"], "changed", &[("what", &noun)]);
         }
-        Ok(record)
+        self.recheck_parents(entity, &record.fields, scope, hints).map(|()| record)
+    }
+
+    /// Refuses a write under a parent whose status is no longer the one that the run tested: a line of an order that
+    /// has started cooking.
+    fn recheck_parents(&self, entity: &Entity, fields: &Map, scope: &Scope, hints: &Hints) -> Result<()> {
+        let Some(seen) = hints.seen.filter(|seen| !seen.is_empty()) else { return Ok(()) };
+        for (field, target) in
+            entity.relations().filter_map(|(field, target)| Some((field, self.app.entities.get(target)?)))
+        {
+            let Some(parent) =
+                fields.filled(&field.name).and_then(|name| self.find(target, name, scope, &field.name, false).ok())
+            else {
+                continue;
+            };
+            let tested = seen.get(&parent.id.as_record()).and_then(|seen| seen.fields.get(target.status_field()));
+            if tested.is_some_and(|status| !parent.get(target.status_field()).equals(status)) {
+                return self.refuse(&[&field.name], "changed", &[("what", &target.noun())]);
+            }
+        }
+        Ok(())
     }
 
     /// A record as a flow sees it: each relation carries its label, or is the related record if it is expanded.

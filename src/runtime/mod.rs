@@ -12,6 +12,7 @@ mod jobs;
 mod knowledge;
 mod loaded;
 mod people;
+mod redact;
 mod request;
 mod runs;
 mod segment;

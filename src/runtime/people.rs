@@ -111,19 +111,23 @@ impl Workspace {
             })?;
             for app in AppRow::all(tx, self.id)? {
                 let states = tx.rows(&format!("SELECT state FROM conversations WHERE app = ?1 AND {}", Self::THEIRS), args![app.id, &own, &served], |row| row.json::<crate::store::conversations::Conversation>(0))?;
-                memory.extend(states.into_iter().flat_map(|state| state.memory.into_values()).map(|values| Value::from(values).to_json()));
+                memory.extend(states.into_iter().filter_map(|mut state| state.memory.remove(handle)).map(|values| Value::from(values).to_json()));
             }
             let runs = RunRow::select(tx, "space = ?1 AND person = ?2 ORDER BY id", args![self.id, handle])?;
-            let runs = runs.iter().map(|row| Ok(json!({"run_id": row.run.id.as_run(), "flow": row.run.flow, "events": row.events_after(tx, 0)?}))).collect::<Result<Vec<_>>>()?;
+            // Staff who were not confined to this person may have had others' records before them.
+            let events = |row: &RunRow| (row.run.identity.person() == Some(handle)).then(|| row.events_after(tx, 0)).transpose();
+            let runs = runs.iter().map(|row| Ok(json!({"run_id": row.run.id.as_run(), "flow": row.run.flow, "events": events(row)?}))).collect::<Result<Vec<_>>>()?;
             Ok(json!({"person": profile, "records": records, "runs": runs, "memory": memory, "outbox": outbox::after(tx, self.id, 0, Some(handle), usize::MAX)?}))
         })
     }
 
     /// Removes a person with their records, runs, conversations and outbox. A record that only names them keeps
-    /// its other fields. Gives how many records and runs went.
-    pub fn erase_person(&self, handle: &str) -> Result<(usize, usize)> {
+    /// its other fields. Gives how many records and runs went, and the live staff runs that still hold some of it.
+    pub fn erase_person(&self, handle: &str) -> Result<Json> {
         let erased = self.runtime.write(|tx| {
             self.profile(tx, handle)?;
+            let mut traces = super::redact::Traces::default();
+            people::load(tx, self.id, handle)?.iter().for_each(|person| traces.add(&Default::default(), &person.fields));
             let (mut records, [own, served]) = (0, Self::parties(handle));
             for app in AppRow::all(tx, self.id)? {
                 AppRow::claim(tx, self.id, &app.name)?;
@@ -140,7 +144,10 @@ impl Workspace {
             self.each_held(tx, handle, |books, _, entity, record| {
                 // An earlier removal may have rolled up into this one.
                 let Some(record) = books.load(&entity.id, record.id)? else { return Ok(()) };
-                records += usize::from(record.owner.as_deref() == Some(handle));
+                if record.owner.as_deref() == Some(handle) {
+                    records += 1;
+                    traces.add(entity, &record.fields);
+                }
                 Ok(if record.owner.as_deref() == Some(handle) { books.remove(entity, &record) } else { books.unlink(entity, &record, handle) }?)
             })?;
             let runs = RunRow::select(tx, "space = ?1 AND person = ?2", args![self.id, handle])?;
@@ -154,7 +161,8 @@ impl Workspace {
                 }
             }
             tx.run("DELETE FROM outbox WHERE space = ?1 AND person = ?2", args![self.id, handle])?;
-            Ok(people::remove(tx, self.id, handle).map(|()| (records, runs.len()))?)
+            people::remove(tx, self.id, handle)?;
+            Ok(json!({"erased": handle, "records": records, "runs": runs.len(), "still_in": traces.redact(tx, self.id)?}))
         })?;
         Ok(self.runtime.store().scrub().map(|()| erased)?)
     }

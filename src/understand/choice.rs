@@ -219,5 +219,16 @@ fn by_likeness(reply: &str, choices: &[&Choice], hearing: Hearing) -> Vec<usize>
         choices.iter().enumerate().filter_map(|(index, choice)| Some((score(choice)?, index))).collect();
     // A choice that leaves no word unexplained beats the rest. Short of that, every label that was named is a candidate.
     let best = scored.iter().map(|(score, _)| *score).filter(|score| score.3).max();
-    scored.into_iter().filter(|(score, _)| best.is_none_or(|best| *score == best)).map(|(_, index)| index).collect()
+    let mut found: Vec<usize> = scored
+        .into_iter()
+        .filter(|(score, _)| best.is_none_or(|best| *score == best))
+        .map(|(_, index)| index)
+        .collect();
+    // "Iced tea" names `Tea`, but its other word is one of `Iced latte`.
+    if let (None, [only]) = (best, &found[..]) {
+        let own = words(&choices[*only].label);
+        let is_rival = |word: &Text| meant.contains(&word) && !own.contains(word) && !known.has("common", word);
+        found.extend((0..choices.len()).filter(|index| words(&choices[*index].label).iter().any(is_rival)));
+    }
+    found
 }
