@@ -244,3 +244,23 @@ fn a_call_that_a_failing_sibling_cuts_off_is_reported() {
     sandbox.sh("askflow --config c.yaml run app f").exits(1).says("perhaps called charge");
     sandbox.ok(&["outbox"]).says("charge, which may or may not have happened");
 }
+
+#[test]
+fn messages_and_timers_that_arrive_at_once_take_turns() {
+    let ask = |field: &str| format!("{{id: {field}, type: ask, field: {field}, message: Next}}");
+    let steps =
+        format!("[{}, {}, {{id: show, type: notify, message: 'Got {{{{ a }}}}{{{{ b }}}}'}}]", ask("a"), ask("b"));
+    let timed = "[{id: nap, type: delay, duration: 1h}, {id: ring, type: notify, message: Rang}]";
+    let sandbox = one_flow(&format!("steps: [{{id: p, type: parallel, branches: {{talk: {steps}, time: {timed}}}}}]"));
+    let run = waiting(&sandbox, "--now 2030-01-01T00:00:00Z");
+    let lines = [format!("resume {run} --say x"), format!("resume {run} --say y"), "work --once".to_owned()];
+    sandbox.together(lines.map(|words| format!("askflow --now 2030-01-02T00:00:00Z {words}")));
+    let mut told: Vec<_> = sandbox
+        .ok(&["--json", "outbox"])
+        .lines()
+        .iter()
+        .map(|entry| entry["text"].to_string().replace("yx", "xy"))
+        .collect();
+    told.sort();
+    assert_eq!(json!([told, shown(&sandbox, &run)["status"]]), json!([["\"Got xy\"", "\"Rang\""], "completed"]));
+}

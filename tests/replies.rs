@@ -152,3 +152,29 @@ fn a_reply_that_would_lose_part_of_its_meaning_is_asked_about() {
             .never_says("Not used");
     }
 }
+
+#[test]
+#[ignore = "needs ../shared"]
+fn a_patient_changes_the_doctor_asks_something_else_and_comes_back() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(common::shared("corpus/apps/clinic-pro"), "app");
+    sandbox.write("doctors.csv", "name\nDr Rao\nDr Lee\n");
+    let slot = |doctor: &str, hour: u8| format!("{doctor},2030-01-09 {hour}:00,2030-01-09 {hour}:30,open\n");
+    sandbox.write(
+        "slots.csv",
+        format!(
+            "practitioner_name,start_at,end_at,status\n{}{}{}",
+            slot("Dr Rao", 10),
+            slot("Dr Lee", 11),
+            slot("Dr Lee", 15)
+        ),
+    );
+    sandbox
+        .sh("askflow data import app practitioner doctors.csv && askflow data import app appointment_slot slots.csv")
+        .exits(0);
+    let replies = "could you book me in with a doctor|this is Ana Silva|rao|actually, change the doctor|lee|show my appointments|wednesday at 3|A cough";
+    let said: String = replies.split('|').map(|reply| format!(" --say '{reply}'")).collect();
+    sandbox.sh(&format!("askflow --now 2030-01-07T08:00:00Z chat app --as ana{said}")).exits(0).says("Back to");
+    let booked = sandbox.records("app", "appointment")[0].to_string();
+    assert!(["\"Ana Silva", "Dr Lee", "15:00"].iter().all(|part| booked.contains(part)), "{booked}");
+}

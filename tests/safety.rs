@@ -188,3 +188,14 @@ fn what_staff_saw_is_kept_out_of_an_export_and_goes_with_an_erasure() {
         .says("[erased]")
         .never_says("wormwood");
 }
+
+#[test]
+fn staff_cannot_link_one_customers_payment_to_anothers_invoice() {
+    let sandbox = shop(&[
+        "{id: add, type: tool, tool: entity.link.create, input_map: {first: $literal:O-1, second: $literal:O-2}}",
+    ]);
+    let relation = |name: &str| format!("{{name: {name}, type: relation, ref_entity: order, required: true}}");
+    sandbox.write("app/entities/link.yaml", format!("fields: [{}, {}]", relation("first"), relation("second")));
+    sandbox.sh("askflow run app f --staff mia").exits(1).says("different customers");
+    sandbox.sh("askflow run app f --staff mia --for ana").exits(1).says("not found");
+}

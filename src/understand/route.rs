@@ -12,7 +12,8 @@ const COMMON: f32 = 0.3;
 const LETTERS: f32 = 0.5;
 /// The least score, and the least lead over the next flow, to be sure by words alone, and with an embedder.
 const SURE: [(f32, f32); 2] = [(0.14, 0.03), (0.2, 0.01)];
-/// The same, to leave a question for.
+/// The same, to leave a question for a sentence, and for two words, which are more likely a try at an answer.
+const PLAIN: [(f32, f32); 2] = [(0.2, 0.04), (0.28, 0.04)];
 const CLEAR: [(f32, f32); 2] = [(0.38, 0.1), (0.42, 0.08)];
 /// The share of the score that comes from meaning.
 const MEANING: f32 = 0.5;
@@ -188,8 +189,12 @@ impl Router {
         is_offered: &dyn Fn(usize) -> bool,
         embedder: Option<&dyn Embedder>,
     ) -> Option<usize> {
-        self.leader(&self.ranked(text, is_offered, embedder), CLEAR)
-            .filter(|_| text.split_whitespace().nth(1).is_some())
+        let bars = match text.split_whitespace().take(3).count() {
+            3 => PLAIN,
+            2 => CLEAR,
+            _ => return None,
+        };
+        self.leader(&self.ranked(text, is_offered, embedder), bars)
     }
 }
 
