@@ -199,3 +199,27 @@ fn staff_cannot_link_one_customers_payment_to_anothers_invoice() {
     sandbox.sh("askflow run app f --staff mia").exits(1).says("different customers");
     sandbox.sh("askflow run app f --staff mia --for ana").exits(1).says("not found");
 }
+
+#[test]
+fn a_list_that_stands_for_its_record_gives_the_records_total_and_may_be_tested_for_none() {
+    let sandbox = shop(&[
+        "{id: l, type: tool, tool: entity.bill.list, output: found, input_map: {filter.name: name, limit: 1}}",
+        "{id: none, type: complete, when: found empty, message: None}",
+        "{id: c, type: call, flow: tell, input_map: {order: found.order}}",
+        "{id: e, type: complete, message: '{{ found.total }} in all, {{ today - found.created_at }} days old'}",
+    ]);
+    sandbox.write(
+        "app/entities/bill.yaml",
+        "fields: [{name: name}, {name: total, type: float}, {name: order, type: relation, ref_entity: order}]",
+    );
+    sandbox.write("app/data/bill.csv", "name,total,order\nb,250,O-1");
+    sandbox.write(
+        "app/workflows/tell.yaml",
+        "inputs: [{name: order, type: relation}]\nsteps: [{id: a, type: message, message: 'For {{ order }}'}]",
+    );
+    let run = |name: &str| {
+        sandbox.sh(&format!("askflow --now 2030-01-07T09:00:00Z run app f --staff mia --input name={name}")).exits(0)
+    };
+    run("b").says("250 in all, 0 days old").says("For ").never_says("rec_");
+    run("other").says("None");
+}

@@ -39,6 +39,8 @@ pub struct Question {
 pub struct StepFacts {
     /// A `limit: 1` list whose one record is read.
     pub single: bool,
+    /// The flow itself tests whether the list is empty.
+    pub tested: bool,
     /// A list whose `total` may be read.
     pub counted: bool,
     /// A list, or a child's result, that reaches a write with no pick between.
@@ -185,6 +187,11 @@ impl Facts {
                 !["", "items", "total"].contains(&split_path(rest).0) && split_path(rest).0.parse::<usize>().is_err()
             };
             let limit = flow.fixed_parameter(step, "limit").and_then(Value::as_integer);
+            let has_total = step.entity().is_some_and(|(entity, operation)| {
+                operation == Operation::List && app.entities.get(entity).is_some_and(|entity| entity.has("total"))
+            });
+            let reads_own_total =
+                has_total && uses.iter().any(|(rest, how)| *rest == "total" && *how != Reading::Tested);
             let is_first = |(rest, _): &(&str, Reading)| rest.trim_start_matches("items.").starts_with("0.");
             let is_first_written = written.contains(name)
                 && uses.iter().any(is_first)
@@ -192,7 +199,9 @@ impl Facts {
             let only_choices =
                 step.parent.is_none() && !passes_everything && uses.iter().all(|(_, how)| *how == Reading::Choices);
             self.steps[step.index] = StepFacts {
-                single: limit == Some(1) && (uses.iter().any(|(rest, _)| is_field(rest)) || is_first_written),
+                single: limit == Some(1)
+                    && (uses.iter().any(|(rest, _)| is_field(rest)) || is_first_written || reads_own_total),
+                tested: uses.iter().any(|(rest, how)| *how == Reading::Tested && ["", "items", "total"].contains(rest)),
                 counted: !only_choices
                     && (step.parent.is_some()
                         || uses.iter().any(|(rest, how)| {

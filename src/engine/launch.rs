@@ -126,6 +126,11 @@ pub fn new_run(
             errors.unknown.push(name.to_owned());
             continue;
         };
+        let keeps_label = |expected: &Expected| {
+            matches!(value, Value::Reference(_))
+                && [crate::value::Type::String, crate::value::Type::Relation].contains(&expected.kind)
+                && expected.options.is_empty()
+        };
         // Nothing says what type a free variable has, so it keeps the one that it came with.
         let is_untyped = |expected: &Expected| {
             expected.kind == crate::value::Type::String
@@ -134,7 +139,7 @@ pub fn new_run(
                 && !flow.facts.is_asked(name, flow)
         };
         match expected
-            .filter(|expected| !is_untyped(expected))
+            .filter(|expected| !is_untyped(expected) && !keeps_label(expected))
             .map_or(Ok(value.clone()), |expected| expected.accept(value, locale))
         {
             _ if !launch.trusted && value.canonical().len() > limits::REPLY_BYTES => {

@@ -305,6 +305,9 @@ impl<'a> Machine<'a> {
         let entity = step.entity().and_then(|(name, _)| self.env.app.entity(name));
         let noun = entity.as_ref().map(|entity| entity.noun()).unwrap_or_default();
         match list.as_items().unwrap_or_default() {
+            [] if self.env.flow.facts.steps[step.index].tested => {
+                Ok(self.take_result(step, list, answers_of(&resolved.given)))
+            }
             [] => Err(refused(
                 &Refusal::of(&["filter"], self.prompt("not_found", &[("what", &humanize(&noun))])),
                 &resolved.given,
@@ -333,7 +336,13 @@ impl<'a> Machine<'a> {
         };
         let answers = answers_of(&self.resolve_parameters(step, tool).given);
         self.note_read(step, &record, [].into_iter());
-        Ok(self.take_result(step, Map::new().with("items", vec![record]).with("total", 1_i64).into(), answers))
+        // The list lends its record's fields, and one called `total` is not to be hidden by the count.
+        let has_total = step
+            .entity()
+            .and_then(|(name, _)| self.env.app.entity(name))
+            .is_some_and(|entity| entity.field("total").is_some());
+        let total = record.get("total").cloned().or((!has_total).then(|| 1_i64.into()));
+        Ok(self.take_result(step, Map::new().with("items", vec![record]).with("total", total).into(), answers))
     }
 
     pub fn take_result(&mut self, step: &Step, value: Value, answers: Vec<Text>) -> Next {

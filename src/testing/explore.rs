@@ -145,7 +145,10 @@ impl Explorer<'_> {
     }
 
     fn note(&mut self, flow: &Flow, case: &mut Json, player: &Player, fault: &str, is_stuck: bool) {
-        let step = fault.split('`').nth(1).and_then(|id| flow.step_named(id));
+        // The step may be in a flow that this one called or set off.
+        let (program, id) = (&self.stage.suite.program, fault.split('`').nth(1).unwrap_or_default());
+        let flow = [flow].into_iter().chain(program.flows()).find(|flow| flow.step_named(id).is_some()).unwrap_or(flow);
+        let step = flow.step_named(id);
         // What a made-up response lacks says nothing about the flow, and a `fail` step is there on purpose.
         let from_outside = |name: &str| {
             flow.facts

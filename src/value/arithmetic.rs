@@ -71,6 +71,12 @@ fn calendar(subtract: bool, left: &Value, right: &Value, locale: &Locale) -> Opt
     Some(match (left, right) {
         (Value::Date(a), Value::Date(b)) if subtract => (a.duration_since(*b).as_hours() / 24).into(),
         (Value::Instant(a), Value::Instant(b)) if subtract => a.duration_since(*b).as_secs().into(),
+        (Value::Date(_), Value::Instant(at)) if subtract => {
+            calendar(true, left, &Value::Date(locale.date_of(*at)), locale)?
+        }
+        (Value::Instant(at), Value::Date(_)) if subtract => {
+            calendar(true, &Value::Date(locale.date_of(*at)), right, locale)?
+        }
         (Value::Date(date), Value::Time(time)) if !subtract => {
             Value::Instant(locale.instant(date.to_datetime(*time)).ok()?)
         }
