@@ -1,16 +1,23 @@
 use super::{App, Check, Findings, Level, Rule, Step};
 use crate::value::split_path;
 
-pub const RULE: Rule = Rule { step: Some(check), flow: Some(check_flow), app: Some(check_agents), ..Rule::named("broken-template", "A template does not parse, or uses an unknown filter.") };
+pub const RULE: Rule = Rule {
+    step: Some(check),
+    flow: Some(check_flow),
+    app: Some(check_agents),
+    ..Rule::named("broken-template", "A template does not parse, or uses an unknown filter.")
+};
 
 const HELP: &str = "a place is written `{{ name }}` or `{{ name | filter }}`";
 
 fn check(check: &mut Check, step: &Step) {
     for (key, template) in step.templates() {
- let mut places = template.source.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
- if let Some(name) = places.find(|name| template.is_fixed() && check.flow.facts.setters.contains_key(split_path(name).0)) {
- check.warn(step, step.node.at(key), format!("`{{{name}}}` is printed as it stands"), HELP);
- }
+        let mut places = template.source.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+        if let Some(name) =
+            places.find(|name| template.is_fixed() && check.flow.facts.setters.contains_key(split_path(name).0))
+        {
+            check.warn(step, step.node.at(key), format!("`{{{name}}}` is printed as it stands"), HELP);
+        }
         if let Some(error) = &template.error {
             let span = check.span_of(step.node.at(key), error.split('`').nth(1).unwrap_or("\0"));
             check.report(Level::Error, step, span, format!("the template is broken: {error}"), HELP);

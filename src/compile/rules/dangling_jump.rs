@@ -1,7 +1,8 @@
 use super::{Check, Rule, Step};
 use crate::source::spelling;
 
-pub const RULE: Rule = Rule { step: Some(check), ..Rule::named("dangling-jump", "A jump names a step that it cannot reach.") };
+pub const RULE: Rule =
+    Rule { step: Some(check), ..Rule::named("dangling-jump", "A jump names a step that it cannot reach.") };
 
 fn check(check: &mut Check, step: &Step) {
     let flow = check.flow;

@@ -1,12 +1,29 @@
 use super::{Findings, Level, Program, Rule};
 use crate::source::Span;
 
-pub const RULE: Rule = Rule { program: Some(check), ..Rule::named("secret-in-file", "A file holds what looks like a key, token or password.") };
+pub const RULE: Rule = Rule {
+    program: Some(check),
+    ..Rule::named("secret-in-file", "A file holds what looks like a key, token or password.")
+};
 
 const PREFIXES: [&str; 14] = [
-    "sk_live_", "sk_test_", "rk_live_", "whsec_", "sk-", "ghp_", "gho_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "shpat_", "AKIA", "AIza",
+    "sk_live_",
+    "sk_test_",
+    "rk_live_",
+    "whsec_",
+    "sk-",
+    "ghp_",
+    "gho_",
+    "github_pat_",
+    "glpat-",
+    "xoxb-",
+    "xoxp-",
+    "shpat_",
+    "AKIA",
+    "AIza",
 ];
-const KEY_ENDINGS: [&str; 8] = ["secret", "password", "token", "api_key", "apikey", "secret_key", "access_key", "authorization"];
+const KEY_ENDINGS: [&str; 8] =
+    ["secret", "password", "token", "api_key", "apikey", "secret_key", "access_key", "authorization"];
 
 fn check(findings: &mut Findings, program: &Program) {
     for file in program.files.values() {
@@ -15,7 +32,13 @@ fn check(findings: &mut Findings, program: &Program) {
             if holds_secret(line) {
                 let help = "remove it; the operator binds a secret with `askflow apps configure --secret-env`";
                 let indent = line.len() - line.trim_start().len();
-                findings.add(Level::Warning, file, Span::from(start + indent..start + line.len()), "this looks like a secret", help);
+                findings.add(
+                    Level::Warning,
+                    file,
+                    Span::from(start + indent..start + line.len()),
+                    "this looks like a secret",
+                    help,
+                );
             }
             start += line.len() + 1;
         }
@@ -23,7 +46,9 @@ fn check(findings: &mut Findings, program: &Program) {
 }
 
 fn is_random(word: &str, least: usize) -> bool {
-    word.len() >= least && word.bytes().any(|byte| byte.is_ascii_digit()) && word.bytes().any(|byte| byte.is_ascii_alphabetic())
+    word.len() >= least
+        && word.bytes().any(|byte| byte.is_ascii_digit())
+        && word.bytes().any(|byte| byte.is_ascii_alphabetic())
 }
 
 fn holds_secret(line: &str) -> bool {
