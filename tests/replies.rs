@@ -75,7 +75,7 @@ fn a_reply_gives_what_it_means_or_nothing() {
 
 /// The last question, after these replies to the clinic's booking.
 fn asked_after(replies: &str) -> Value {
-    let said: String = replies.split('|').map(|reply| format!(" --say '{reply}'")).collect();
+    let said = say_each(replies.split('|'));
     let ran = Sandbox::new()
         .with_example("clinic")
         .sh(&format!("askflow --json --now 2030-01-07T08:00:00Z run clinic book{said}"));
@@ -113,7 +113,7 @@ fn a_diner_books_in_their_own_words_and_corrects_them() {
         "no, 8pm",
         "yes",
     ];
-    let said: String = replies.iter().map(|reply| format!(" --say '{reply}'")).collect();
+    let said = say_each(replies.iter());
     let ran =
         sandbox.sh(&format!("askflow --now 2030-01-07T08:00:00Z chat app --as al{said}")).exits(0).says("Back to");
     let booked = sandbox.records("app", "reservation")[0].to_string();
@@ -144,7 +144,7 @@ fn a_reply_that_would_lose_part_of_its_meaning_is_asked_about() {
     ] {
         let (sandbox, field) = (Sandbox::new(), ask[7..].split(',').next().unwrap());
         sandbox.write("f.yaml", format!("steps: [{{id: a, type: ask, message: Q, {ask}}}, {{id: b, type: complete, message: 'Got {{{{ {field} }}}}'}}]"));
-        let said: String = replies.split('|').map(|reply| format!(" --say '{reply}'")).collect();
+        let said = say_each(replies.split('|'));
         sandbox
             .sh(&format!("askflow --now 2030-01-07T09:00:00Z run f.yaml{said}"))
             .exits(0)
@@ -173,8 +173,12 @@ fn a_patient_changes_the_doctor_asks_something_else_and_comes_back() {
         .sh("askflow data import app practitioner doctors.csv && askflow data import app appointment_slot slots.csv")
         .exits(0);
     let replies = "could you book me in with a doctor|this is Ana Silva|rao|actually, change the doctor|lee|show my appointments|wednesday at 3|A cough";
-    let said: String = replies.split('|').map(|reply| format!(" --say '{reply}'")).collect();
+    let said = say_each(replies.split('|'));
     sandbox.sh(&format!("askflow --now 2030-01-07T08:00:00Z chat app --as ana{said}")).exits(0).says("Back to");
     let booked = sandbox.records("app", "appointment")[0].to_string();
     assert!(["\"Ana Silva", "Dr Lee", "15:00"].iter().all(|part| booked.contains(part)), "{booked}");
+}
+
+fn say_each(replies: impl Iterator<Item = impl std::fmt::Display>) -> String {
+    replies.map(|reply| format!(" --say '{reply}'")).collect()
 }

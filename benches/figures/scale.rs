@@ -52,7 +52,7 @@ pub fn install() -> Result<Value> {
     Ok(figures)
 }
 
-/// An app of these flows, in which the tool `nap` takes 200 ms.
+/// An app of these flows, in which the tool `nap` takes `ms` milliseconds.
 fn app_of(flows: impl IntoIterator<Item = Value>) -> Result<(tempfile::TempDir, App)> {
     let folder = scratch()?;
     shell(

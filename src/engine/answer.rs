@@ -110,24 +110,22 @@ impl<'a> Machine<'a> {
         {
             return Some(found);
         }
-        if let Some(repair) = Repair::read_loosely(text, words).filter(|_| narrowed.is_empty()) {
+        if !narrowed.is_empty() {
+            return Some(self.put(Question { narrowed, error: Some(error), ..question }));
+        }
+        if let Some(repair) = Repair::read_loosely(text, words) {
             return Some(self.carry_out(repair, question));
         }
-        if let Some(digression) = self.env.world.digression(text).filter(|_| narrowed.is_empty()) {
+        if let Some(digression) = self.env.world.digression(text) {
             self.out.effects.push(Effect::Digress(digression));
             self.wait_for(super::WaitKind::Question(Box::new(question)), None);
             return None;
         }
-        if let Some(repair) =
-            Repair::read_change(text, self.hearing()).filter(|_| narrowed.is_empty() && self.can_go_back())
-        {
+        if let Some(repair) = Repair::read_change(text, self.hearing()).filter(|_| self.can_go_back()) {
             return Some(self.carry_out(repair, question));
         }
         let labels: Vec<&str> = question.choices.iter().map(|choice| choice.label.as_str()).collect();
-        let opinion = narrowed
-            .is_empty()
-            .then(|| self.env.world.second_opinion(&question.text, question.kind, &labels))
-            .flatten();
+        let opinion = self.env.world.second_opinion(&question.text, question.kind, &labels);
         // What a model made of it is only ever a suggestion, which has passed the same checks.
         let suggested = opinion
             .and_then(|text| self.fit(ask, &question, &text.into()).ok())
@@ -141,7 +139,7 @@ impl<'a> Machine<'a> {
             let expected = self.expected(name, None);
             let is_readable =
                 !expected.kind.is_free_text() && ![Type::Boolean, Type::PersonName].contains(&expected.kind);
-            let heard = self.hearing().read(expected.kind, text).ok().filter(|_| is_readable);
+            let heard = is_readable.then(|| self.hearing().read(expected.kind, text).ok()).flatten();
             let accepted = heard.and_then(|heard| expected.accept(&heard.value, self.env.locale).ok());
             (Text::from(name), accepted.unwrap_or_else(|| value.clone()))
         };
@@ -161,7 +159,7 @@ impl<'a> Machine<'a> {
             return Err(Unread::Invalid(Invalid::new("no_file")));
         }
         if question.choices.is_empty() {
-            let (hearing, today) = (self.hearing(), self.env.locale.date_of(self.env.now));
+            let hearing = self.hearing();
             let finished = |why| {
                 question
                     .begun
@@ -174,7 +172,8 @@ impl<'a> Machine<'a> {
                 hearing.check_unit(&format!("{} {}", question.field, question.text), text).map_err(Unread::Invalid)?;
             }
             if heard.relative
-                && matches!(heard.value, Value::Date(day) if (FAR_AHEAD_DAYS..365).contains(&(day - today).get_days()))
+                && let Value::Date(day) = heard.value
+                && (FAR_AHEAD_DAYS..365).contains(&(day - self.env.locale.date_of(self.env.now)).get_days())
             {
                 return Err(Unread::FarAhead(heard.value));
             }

@@ -246,8 +246,10 @@ impl<'a> Machine<'a> {
         match invoked {
             Ok(_) => {
                 self.emit("tool.called", &called(None));
-                for answer in answers_of(&resolved.given).iter().filter(|_| tool.writes(app) && entity.is_some()) {
-                    self.frame_mut().vars.get_mut(answer).into_iter().for_each(|var| var.spent = true);
+                if tool.writes(app) && entity.is_some() {
+                    for answer in &answers_of(&resolved.given) {
+                        self.frame_mut().vars.get_mut(answer).into_iter().for_each(|var| var.spent = true);
+                    }
                 }
             }
             Err(fault) => {

@@ -55,12 +55,12 @@ pub fn migrate(books: &Books, old: &App, old_layout: &Layout) -> store::Result<V
         let before = before.map_or_else(Entity::default, |before| before.value.clone());
         let (renamed, mut count) = (renames(&before, &entity), 0);
         violations.extend(broken_renames((&before, &entity), (old, books.app)));
-        if format!("{:?}", before.computed) != format!("{:?}", entity.computed) {
+        let recomputes = format!("{:?}", before.computed) != format!("{:?}", entity.computed);
+        if recomputes {
             recomputed.push(entity.clone());
         }
-        let retimed = !same_schema
-            && format!("{:?}", (&before.date_events, &before.computed))
-                != format!("{:?}", (&entity.date_events, &entity.computed));
+        let retimed =
+            !same_schema && (recomputes || format!("{:?}", before.date_events) != format!("{:?}", entity.date_events));
         books.remove_entity_keys(&entity.id)?;
         if retimed {
             jobs::remove_under(books.tx, books.app_id, &format!("date/{}/", entity.id))?;

@@ -217,6 +217,7 @@ impl Segment<'_> {
     /// "Friday at 9" answers a question for the day, and its time is offered when that is needed. So too the other way.
     fn remember_other_half(&self, row: &RunRow, text: &str) -> Result<()> {
         let is_time = match row.run.question() {
+            _ if !text.trim().contains(' ') => return Ok(()),
             Some(question) if question.kind == Type::Date => true,
             Some(question) if question.kind == Type::Time && question.choices.is_empty() => false,
             _ => return Ok(()),
@@ -224,10 +225,8 @@ impl Segment<'_> {
         let version = self.runtime.version(self.tx, self.address.app, row.version)?;
         let flow = version.flow(self.tx, &row.run.flow, &self.installed.row.layout)?;
         let mut found = find_slots(text, &flow, &version.app, self.hearing());
-        let has_words = text.trim().contains(' ');
-        found.retain(|_, value| {
-            has_words && if is_time { matches!(value, Value::Time(_)) } else { matches!(value, Value::Date(_)) }
-        });
+        found
+            .retain(|_, value| if is_time { matches!(value, Value::Time(_)) } else { matches!(value, Value::Date(_)) });
         if !found.is_empty() {
             let memory = &mut self.gathered.borrow_mut().conversation.memory;
             memory.entry(row.run.served().unwrap_or_default().into()).or_default().merge(&found);

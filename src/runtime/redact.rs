@@ -8,7 +8,7 @@ use super::Result;
 use crate::model::Entity;
 use crate::store::runs::RunRow;
 use crate::store::{Tx, args, pack, to_json, unpack};
-use crate::value::{Id, Map, Type};
+use crate::value::{Id, Map};
 
 /// Shorter text says too little about anyone, and would match inside other words.
 const SHORTEST: usize = 4;
@@ -20,10 +20,8 @@ pub(super) struct Traces(BTreeSet<String>);
 impl Traces {
     pub fn add(&mut self, entity: &Entity, fields: &Map) {
         let is_personal = |name: &str| {
-            let is_text =
-                |kind: Type| kind.is_free_text() || [Type::Email, Type::Phone, Type::PersonName].contains(&kind);
             !["id", entity.status_field()].contains(&name)
-                && entity.field(name).is_none_or(|field| is_text(field.kind) && field.default.is_none())
+                && entity.field(name).is_none_or(|field| field.kind.is_personal() && field.default.is_none())
         };
         let texts = fields.iter().filter(|(name, _)| is_personal(name)).filter_map(|(_, value)| value.as_str());
         self.0.extend(texts.filter(|text| text.len() >= SHORTEST).map(str::to_owned));
@@ -37,12 +35,15 @@ impl Traces {
                 found.iter().for_each(|trace| *text = text.replace(*trace, "[erased]"));
                 !found.is_empty()
             }
-            Json::Array(items) => items.iter_mut().filter_map(|item| self.remove_from(item).then_some(())).count() > 0,
-            Json::Object(fields) => {
-                fields.values_mut().filter_map(|item| self.remove_from(item).then_some(())).count() > 0
-            }
+            Json::Array(items) => self.remove_from_each(items.iter_mut()),
+            Json::Object(fields) => self.remove_from_each(fields.values_mut()),
             _ => false,
         }
+    }
+
+    /// Unlike `any`, this goes on after the first find.
+    fn remove_from_each<'j>(&self, items: impl Iterator<Item = &'j mut Json>) -> bool {
+        items.fold(false, |found, item| self.remove_from(item) | found)
     }
 
     /// Redacts the logs of staff runs, and the messages to staff. A live run's own state may yet be written to
@@ -56,7 +57,7 @@ impl Traces {
             for (seq, mut entry) in tx.rows(read, args![run], |row| Ok((row.int(0), unpack::<Json>(row.blob(1))?)))? {
                 let payloads =
                     entry["events"].as_array_mut().into_iter().flatten().filter_map(|event| event.get_mut(2));
-                if payloads.filter_map(|payload| self.remove_from(payload).then_some(())).count() > 0 {
+                if self.remove_from_each(payloads) {
                     tx.run(
                         "UPDATE run_log SET entry = ?3 WHERE run = ?1 AND seq = ?2",
                         args![run, seq, &pack(&entry)],

@@ -59,10 +59,7 @@ fn disguise_others(records: &mut [Json], entity: &Entity, person: &str, others: 
         for (name, value) in fields.iter_mut().filter(|(name, value)| !value.is_null() && !is_needed(name)) {
             match entity.field(name).map(|field| &field.expected) {
                 _ if name == owner => *value = json!(format!("other{}", others.insert_full(value.to_string()).0)),
-                Some(expected)
-                    if expected.kind.is_free_text()
-                        || [Type::Email, Type::Phone, Type::Url, Type::PersonName].contains(&expected.kind) =>
-                {
+                Some(expected) if expected.kind.is_personal() || expected.kind == Type::Url => {
                     *value = super::invent::value(expected, name, number)
                 }
                 _ => {}

@@ -79,6 +79,11 @@ impl Type {
         matches!(self, Self::String | Self::Text)
     }
 
+    /// Whether a value of this type may say who somebody is: free text, a name or contact details.
+    pub fn is_personal(self) -> bool {
+        self.is_free_text() || matches!(self, Self::Email | Self::Phone | Self::PersonName)
+    }
+
     pub fn is_numeric(self) -> bool {
         matches!(self.base(), Self::Integer | Self::Number)
     }

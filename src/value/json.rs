@@ -65,6 +65,7 @@ impl Value {
     /// Numbers keep every digit.
     pub fn parse_json(text: &str) -> Result<Self, serde_json::Error> {
         const FLOAT_DIGITS: usize = 15;
+        // This pass also bounds the depth, before long numbers are read again from their own text.
         let Plain(value) = serde_json::from_str(text)?;
         let is_exact = text
             .as_bytes()
